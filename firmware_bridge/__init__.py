@@ -1,0 +1,5 @@
+"""Samples in: what every source of vibration hands to the daemon."""
+
+from firmware_bridge.source import Block, Source
+
+__all__ = ["Block", "Source"]
