@@ -1,0 +1,1 @@
+"""Signal processing shared by training and the device."""

@@ -1,0 +1,5 @@
+"""Files to waveforms in g."""
+
+from edge.recordings.opening import ReadOptions, Recording, list_recordings, open_recording
+
+__all__ = ["ReadOptions", "Recording", "list_recordings", "open_recording"]

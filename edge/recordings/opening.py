@@ -1,0 +1,126 @@
+import importlib
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field
+
+from edge.arrays import Floats
+from edge.errors import InputError
+from edge.recordings.channel import Channel
+from edge.settings import Settings
+
+READERS = {
+    ".wav": "audio",
+    ".flac": "audio",
+    ".mat": "matlab",
+    ".npy": "npy",
+    ".csv": "table",
+    ".tsv": "table",
+    ".txt": "table",
+}
+RATE_RANGE_HZ = (10, 10_000_000)
+RATE_AGREEMENT = 0.01
+
+
+class ReadOptions(Settings):
+    """What a file may leave unsaid. `channel` is a name or an index from 0."""
+
+    rate_hz: float | None = Field(None, gt=0)
+    channel: str | None = None
+    g_per_unit: float | None = Field(None, gt=0)
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One channel of a file, in g."""
+
+    path: Path
+    rate_hz: float
+    _channel: Channel
+    _g_per_unit: float
+
+    def blocks(self) -> Iterator[Floats]:
+        with _naming_the_file(self.path):
+            for block in self._channel.blocks():
+                # A value beyond float32 becomes infinite, which the signal check reports.
+                with np.errstate(over="ignore"):
+                    scaled = np.multiply(block, self._g_per_unit, dtype=np.float64).astype("f4")
+                yield scaled
+
+    def read(self) -> Floats:
+        return np.concatenate([np.empty(0, np.float32), *self.blocks()])
+
+
+def open_recording(path: Path, options: ReadOptions) -> Recording:
+    if not path.is_file():
+        raise InputError(f"{path} is not a file")
+    if (reader := _reader_name(path)) is None:
+        raise InputError(f"{path}: this kind of file is not read; use {', '.join(READERS)}")
+    with _naming_the_file(path):
+        channels = importlib.import_module(f"edge.recordings.{reader}").read_channels(path)
+        channel = _choose_channel(channels, options.channel)
+        rate_hz = _settle_rate(channel.rate_hz, options.rate_hz)
+    return Recording(path, rate_hz, channel, options.g_per_unit or channel.g_per_unit or 1.0)
+
+
+def list_recordings(folder: Path) -> list[Path]:
+    """The readable files in a folder, by name, with numbers in numerical order."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder")
+    paths = [
+        path
+        for path in folder.iterdir()
+        if path.is_file() and _reader_name(path) and not _is_housekeeping(path)
+    ]
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(24), path.name))
+
+
+def _is_housekeeping(path: Path) -> bool:
+    return path.name.startswith(".") or path.stem.lower() in ("readme", "license", "licence")
+
+
+def _reader_name(path: Path) -> str | None:
+    # IMS names its text files by the time alone: 2004.02.12.10.32.39.
+    return "table" if path.suffix[1:].isdigit() else READERS.get(path.suffix.lower())
+
+
+@contextmanager
+def _naming_the_file(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except Exception as error:  # Parsers of damaged files raise nearly every type there is.
+        raise InputError(f"{path} cannot be read: {error}") from error
+
+
+def _choose_channel(channels: list[Channel], wanted: str | None) -> Channel:
+    if not channels:
+        raise InputError("it holds no waveform")
+    if wanted is None:
+        matches = [channel for channel in channels if channel.default] or channels
+    else:
+        matches = [channel for channel in channels if channel.name == wanted] or [
+            channel for index, channel in enumerate(channels) if str(index) == wanted
+        ]
+    if len(matches) == 1:
+        return matches[0]
+    problem = "it has several channels" if wanted is None else f"no single channel is '{wanted}'"
+    choices = ", ".join(f"{index} ({channel.name})" for index, channel in enumerate(channels[:32]))
+    raise InputError(f"{problem}; choose with --channel (channel in a config): {choices}")
+
+
+def _settle_rate(stated_hz: float | None, given_hz: float | None) -> float:
+    rate_hz = given_hz or stated_hz
+    if rate_hz is None:
+        raise InputError("it does not state its sample rate; give --rate (rate_hz in a config)")
+    if stated_hz and abs(rate_hz / stated_hz - 1) > RATE_AGREEMENT:
+        raise InputError(f"its rate is {stated_hz:g} Hz, not {rate_hz:g} Hz; leave the rate out")
+    lowest_hz, highest_hz = RATE_RANGE_HZ
+    if not lowest_hz <= rate_hz <= highest_hz:
+        raise InputError(f"a rate of {rate_hz:g} Hz is outside {lowest_hz} to {highest_hz:,} Hz")
+    return float(rate_hz)

@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+import soundfile
+from scipy.io import savemat
+
+from edge import InputError
+from edge.recordings import ReadOptions, list_recordings, open_recording
+from tests.support.signals import noise
+
+VALUES = noise(500).round(3)
+TIMES = np.arange(500) / 2000
+
+
+def read(path, **options):
+    recording = open_recording(path, ReadOptions(**options))
+    return recording.read(), recording.rate_hz
+
+
+def text(header, row, end="\n"):
+    return header + "".join(
+        row.format(t=t, ms=1000 * t, x=x, si=9.80665 * x, i=i) + end
+        for i, (t, x) in enumerate(zip(TIMES, VALUES.tolist(), strict=True))
+    )
+
+
+CLEAN = text("time,x\n", "{t:.4f},{x:.3f}")
+SAVED = {
+    "clean": CLEAN,
+    "Windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": text('"time","x"\n', '"{t:.4f}","{x:.3f}"').replace(".", ","),
+    "title rows": "Pump 7, drive end\nRecorded,2027\n\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n,\n\n"),
+    "footer": CLEAN + "\nTotal,12.5\n",
+    "spaces": text("time x\n", "  {t:.4f}   {x:.3f}"),
+    "comma and space": text("time, x\n", "{t:.4f}, {x:.3f}"),
+    "no titles": text("", "{t:.4f}\t{x:.3f}"),
+    "pandas": text(",time,x\n", "{i},{t:.4f},{x:.3f}"),
+    "units": text("Time (ms),x [m/s²]\n", "{ms},{si}"),
+    "a row of units": text("Time,x\nms,m/s^2\n", "{ms},{si}"),
+    "a column of notes": text("time,x,note\n", "{t:.4f},{x:.3f},fine"),
+}
+
+
+@pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
+    (tmp_path / "a.csv").write_bytes(content.encode())
+    samples, rate_hz = read(tmp_path / "a.csv")
+    np.testing.assert_allclose(samples, VALUES, atol=1e-6)
+    assert rate_hz == 2000
+
+
+@pytest.mark.parametrize("header", ["", "x\n"])
+def test_one_column_with_decimal_commas_is_not_two(tmp_path, header):
+    (tmp_path / "a.csv").write_text(text(header, "{x:.3f}").replace(".", ","))
+    np.testing.assert_array_equal(read(tmp_path / "a.csv", rate_hz=100)[0], VALUES)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "named"),
+    [
+        (text("x\n", "{x}"), {}, "does not state its sample rate"),
+        (text("time,x\n", "{i},{x}"), {}, "does not state its sample rate"),
+        (CLEAN, {"rate_hz": 48000}, "its rate is 2000 Hz, not 48000"),
+        (text("time,x,y\n", "{t},{x},{x}"), {}, r"several channels.*0 \(x\), 1 \(y\)"),
+        (CLEAN, {"channel": "z"}, "no single channel is 'z'"),
+        (CLEAN.replace("\n0.1000,", "\n0.1000,oops"), {}, "line 202.*oops"),
+        (CLEAN + "9.0,1\n", {}, "time jumps from 0.2495 to 9"),
+        ("12,5\n13,7\n" * 50, {"rate_hz": 100}, "one number or two"),
+        (CLEAN.encode("utf-16").decode("latin-1"), {}, "UTF-8"),
+        ("", {}, "no columns of numbers"),
+    ],
+)
+def test_what_is_ambiguous_or_damaged_is_named(tmp_path, content, options, named):
+    (tmp_path / "a.csv").write_bytes(content.encode("latin-1"))
+    with pytest.raises(InputError, match=rf"a\.csv.*{named}"):
+        read(tmp_path / "a.csv", **options)
+
+
+def test_binary_formats_give_the_chosen_channel_in_g(tmp_path):
+    pair = np.stack([-VALUES, VALUES], axis=1) / 8
+    soundfile.write(tmp_path / "a.WAV", pair, 2000, "FLOAT", format="WAV")
+    np.save(tmp_path / "a.npy", pair.T)
+    savemat(tmp_path / "a.mat", {"rig": {"fs": 2000, "rate": 25, "gs": pair, "note": "text"}})
+    for name, rate_hz in (("a.WAV", None), ("a.npy", 2000), ("a.mat", None)):
+        samples, found_hz = read(tmp_path / name, channel="1", g_per_unit=8, rate_hz=rate_hz)
+        np.testing.assert_array_equal(samples, VALUES)
+        assert found_hz == 2000
+
+
+def test_a_cwru_file_with_a_neighbours_variables_is_read_by_its_own_number(tmp_path):
+    variables = {"X098_DE_time": -VALUES, "X099_DE_time": VALUES, "X099_FE_time": 2 * VALUES}
+    savemat(tmp_path / "99.mat", variables)
+    samples, rate_hz = read(tmp_path / "99.mat")
+    assert (samples.tolist(), rate_hz) == (VALUES.tolist(), 48000)
+    with pytest.raises(InputError, match="several channels"):
+        read((tmp_path / "99.mat").rename(tmp_path / "normal.mat"))
+
+
+@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.mat", "a.npy", "a.xyz"])
+@pytest.mark.parametrize("content", [b"", b"garbage" * 50])
+def test_a_damaged_file_is_named(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=name):
+        read(tmp_path / name, rate_hz=100)
+
+
+def test_a_folder_lists_in_numerical_order_without_clutter(tmp_path):
+    for name in ("10.wav", "9.wav", "._9.wav", "README.txt", "photo.png"):
+        (tmp_path / name).touch()
+    assert [path.name for path in list_recordings(tmp_path)] == ["9.wav", "10.wav"]
+
+
+def test_the_original_ims_text_equals_its_flac_copy(data):
+    original, _ = read(data / "formats/ims/2004.02.17.07.12.39", channel="0", rate_hz=20480)
+    copy, _ = read(data / "ims_run2/2004.02.17.07.12.39.flac", channel="0", g_per_unit=32.768)
+    np.testing.assert_allclose(original, copy, atol=1e-6)
