@@ -1,0 +1,92 @@
+"""The cache of built engines. An engine is tied to its network, TensorRT, GPU and options."""
+
+import hashlib
+import logging
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from edge.backends.base import Precision
+from edge.backends.tensorrt import building
+from edge.backends.tensorrt.cuda import Gpu
+from edge.errors import BackendError
+from edge.files import cache_folder, write_atomically
+from edge.hardware import l4t_release
+
+log = logging.getLogger(__name__)
+BUILD_LIMIT_S = 3600
+DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+class CachedEngine:
+    """The file is the plan's SHA-256 and then the plan, as TensorRT may crash on a damaged one."""
+
+    def __init__(
+        self, trt: Any, gpu: Gpu, networks: Mapping[Precision, bytes], precision: Precision
+    ) -> None:
+        self._precision = precision
+        source = building.source_precision(trt, precision)
+        if source not in networks:
+            raise BackendError(
+                f"TensorRT {trt.__version__} builds {precision} from {source}, which is missing"
+            )
+        self._network = networks[source]
+        device = [trt.__version__, asdict(gpu), l4t_release()]
+        model = [hashlib.sha256(self._network).hexdigest(), precision, building.OPTIONS]
+        folder = cache_folder() / "engines"
+        self.path = folder / f"{_key(device + model)}.engine"
+        self._timings = folder / f"{_key(device)}.timings"
+
+    def read(self) -> bytes | None:
+        try:
+            content = self.path.read_bytes()
+        except OSError:
+            return None
+        digest, plan = content[:DIGEST_BYTES], content[DIGEST_BYTES:]
+        return plan if hashlib.sha256(plan).digest() == digest else None
+
+    def build(self) -> bytes:
+        log.warning(
+            "building a TensorRT engine in %s; this may take minutes, once", self._precision
+        )
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                source, result = Path(folder, "network.onnx"), Path(folder, "plan")
+                source.write_bytes(self._network)
+                _run_builder(source, self._precision, self._timings, result)
+                plan = result.read_bytes()
+            write_atomically(self.path, hashlib.sha256(plan).digest() + plan)
+        except OSError as error:
+            raise BackendError(f"the engine cannot be stored: {error}; set EDGE_CACHE") from error
+        return plan
+
+
+def _run_builder(source: Path, precision: Precision, timings: Path, result: Path) -> None:
+    arguments = [source, precision, timings.absolute(), result]
+    try:
+        child = subprocess.run(
+            [sys.executable, "-m", building.__name__, *map(str, arguments)],
+            cwd=source.parent,  # `-m` would import from the user's working folder first.
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=BUILD_LIMIT_S,
+        )
+    except subprocess.TimeoutExpired as error:
+        raise BackendError(f"TensorRT did not finish building in {BUILD_LIMIT_S} s") from error
+    if child.returncode < 0:
+        raise BackendError(
+            f"TensorRT's builder was killed by signal {-child.returncode}; it needs about 2 GB "
+            "of free memory"
+        )
+    if child.returncode:
+        last_lines = child.stderr.strip().splitlines()[-1:]
+        raise BackendError(*last_lines or [f"TensorRT's builder exited with {child.returncode}"])
+
+
+def _key(parts: list[Any]) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]

@@ -1,0 +1,93 @@
+"""Finding the TensorRT bindings, and telling the ways they go missing apart."""
+
+import importlib
+import importlib.util
+import re
+import sys
+from pathlib import Path
+from typing import Any, Literal
+
+from edge.errors import BackendError
+
+OLDEST_VERSION = (10, 3)
+SYSTEM_PYTHONS = Path("/usr/lib")
+State = Literal["absent", "hidden", "broken", "too old"]
+
+
+class TensorRtUnavailable(BackendError):
+    def __init__(self, state: State, problem: str, fix: str) -> None:
+        super().__init__(f"TensorRT {problem} ({fix})")
+        self.state, self.problem, self.fix = state, f"TensorRT {problem}", fix
+
+
+def import_tensorrt() -> Any:
+    try:
+        trt = importlib.import_module("tensorrt")
+        version = version_of(trt)
+    except Exception as error:  # A broken install raises whatever its loader meets.
+        if isinstance(error, ModuleNotFoundError) and error.name == "tensorrt":
+            raise _missing() from error
+        fix = (
+            "install the library that this names; on a Jetson, pip uninstall any tensorrt "
+            "package, then: sudo apt install --reinstall nvidia-tensorrt"
+        )
+        raise TensorRtUnavailable(
+            "broken", f"is installed but does not load: {error}", fix
+        ) from error
+    # TensorRT for RTX counts from 1, and has the interface of 11.
+    if version < OLDEST_VERSION and has_precision_flags(trt):
+        fix = "use JetPack 6.1 or later, or TensorRT 10.3 or later"
+        raise TensorRtUnavailable("too old", f"{trt.__version__} is too old", fix)
+    return trt
+
+
+def version_of(trt: Any) -> tuple[int, ...]:
+    return tuple(int(number) for number in re.findall(r"\d+", trt.__version__))
+
+
+def has_precision_flags(trt: Any) -> bool:
+    return hasattr(trt.BuilderFlag, "FP16")
+
+
+def installation_stamp() -> str:
+    """Changes when TensorRT is installed, upgraded or removed, without the cost of importing it."""
+    spec = importlib.util.find_spec("tensorrt")
+    return f"{spec.origin} {Path(spec.origin).stat().st_ctime_ns}" if spec and spec.origin else ""
+
+
+def error_logger(trt: Any, errors: list[str]) -> Any:
+    """TensorRT returns False or None on failure, and says why only to its logger."""
+
+    class Logger(trt.ILogger):  # type: ignore[misc]
+        def __init__(self) -> None:
+            trt.ILogger.__init__(self)
+
+        def log(self, severity: Any, message: str) -> None:
+            if severity in (trt.ILogger.Severity.INTERNAL_ERROR, trt.ILogger.Severity.ERROR):
+                errors.append(message)
+                del errors[8:]
+
+    return Logger()
+
+
+def require(result: Any, action: str, errors: list[str]) -> Any:
+    """The result of a TensorRT call, unless it failed. Only the first error is to be trusted."""
+    if result is None or result is False:
+        reason = errors[0] if errors else "it gave no reason"
+        errors.clear()
+        raise BackendError(f"TensorRT could not {action}: {reason}")
+    return result
+
+
+def _missing() -> TensorRtUnavailable:
+    for copy in SYSTEM_PYTHONS.glob("python3*/dist-packages/tensorrt"):
+        python = copy.parent.parent.name
+        fix = f"run: /usr/bin/{python} -m venv --system-site-packages {sys.prefix}"
+        return TensorRtUnavailable(
+            "hidden", f"is in {copy}, which this environment cannot see", fix
+        )
+    fix = (
+        "on a Jetson: sudo apt install nvidia-tensorrt python3-libnvinfer; "
+        "on a desktop with an NVIDIA GPU: pip install tensorrt"
+    )
+    return TensorRtUnavailable("absent", "is not installed", fix)
