@@ -1,0 +1,1 @@
+"""The bundle format, and loading a bundle onto a back end."""

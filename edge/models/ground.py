@@ -1,0 +1,92 @@
+"""A model's ground: the signals that it trained on. Off it, its confidence means nothing."""
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from edge.arrays import Floats, Integers
+from edge.settings import Settings
+
+# Relative to the whole window's power. Quieter bands hold only the recorder's own noise.
+BAND_FLOOR = 1e-4
+
+
+class Range(Settings):
+    lowest: float
+    highest: float
+
+
+class ClassGround(Settings):
+    """One class's level, and its spectrum as a few typical shapes with their spreads.
+
+    `limit` bounds the mean squared deviation from the nearest shape, in spreads.
+    """
+
+    rms_g: Range
+    shapes: list[list[float]] = Field(min_length=1)
+    spreads: list[list[PositiveFloat]]
+    limit: PositiveFloat
+
+
+class Ground(Settings):
+    """`offset_g` is None where preprocessing hides the offset from the network."""
+
+    bands: PositiveInt
+    offset_g: Range | None
+    classes: list[ClassGround]
+
+    @model_validator(mode="after")
+    def _rectangular(self) -> "Ground":
+        tables = [table for each in self.classes for table in (each.shapes, each.spreads)]
+        if np.shape(tables)[2:] != (self.bands,):
+            raise ValueError("every shape and spread must have one value for each band")
+        return self
+
+
+class SpectralShape:
+    """The logarithm of each band's share of the power, which no gain or offset changes."""
+
+    def __init__(self, window_samples: int, bands: int) -> None:
+        from edge.dsp.features import BandPowers
+
+        self._powers = BandPowers(window_samples, bands)
+
+    def __call__(self, windows: Floats) -> Floats:
+        powers = self._powers(windows)
+        total = powers.sum(axis=1, keepdims=True) + np.finfo(np.float32).tiny
+        shape: Floats = np.log(powers / total + np.float32(BAND_FLOOR))
+        return shape
+
+
+def deviation(shapes: Floats, typical: Floats, spreads: Floats) -> Floats:
+    """From each of (n, bands) to the nearest of (k, bands), or of its own (n, k, bands)."""
+    scaled = (shapes[:, None] - typical) / spreads
+    nearest: Floats = np.einsum("nkb,nkb->nk", scaled, scaled).min(axis=1) / shapes.shape[1]
+    return nearest
+
+
+class GroundCheck:
+    def __init__(self, ground: Ground, window_samples: int) -> None:
+        self._ground = ground
+        self._shape_of = SpectralShape(window_samples, ground.bands)
+        self._typical = np.array([each.shapes for each in ground.classes], np.float32)
+        self._spreads = np.array([each.spreads for each in ground.classes], np.float32)
+
+    def objections(self, windows: Floats, classes: Integers) -> list[str | None]:
+        """For each window, why it is unlike the class that the network gave it, or None."""
+        deviations = deviation(
+            self._shape_of(windows), self._typical[classes], self._spreads[classes]
+        )
+        measures = classes, windows.mean(axis=1), windows.std(axis=1), deviations
+        return [
+            self._objection(*row) for row in zip(*(each.tolist() for each in measures), strict=True)
+        ]
+
+    def _objection(self, index: int, offset_g: float, rms_g: float, distance: float) -> str | None:
+        known, offsets = self._ground.classes[index], self._ground.offset_g
+        if not distance <= known.limit:
+            return "the spectrum is unlike those that the model trained on"
+        if not known.rms_g.lowest <= rms_g <= known.rms_g.highest:
+            return "the level is outside what the model trained on; check the scale to g"
+        if offsets and not offsets.lowest <= offset_g <= offsets.highest:
+            return "the offset is outside what the model trained on; remove the signal's mean"
+        return None

@@ -1,0 +1,152 @@
+"""Puts a bundle on a back end: the one asked for, or the fastest that passes the self-test."""
+
+import hashlib
+import importlib.metadata
+import statistics
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import cast, get_args
+
+from pydantic import ValidationError
+
+import edge
+from edge.backends.base import Backend, BackendName, Precision
+from edge.backends.tensorrt.library import installation_stamp
+from edge.errors import BackendError, EdgeError, InputError
+from edge.files import cache_folder, write_atomically
+from edge.hardware import processor_name
+from edge.models.bundle import Bundle, read_bundle
+from edge.models.model import Model
+from edge.settings import Settings
+
+# The precisions that `auto` tries. The others are slower by design, and run only when named.
+WORTH_TIMING: dict[BackendName, tuple[Precision, ...]] = {
+    "native": ("int8",),
+    "tensorrt": ("int8", "fp16"),
+    "onnxruntime": ("fp32",),
+}
+TIMED_CALLS, TIMING_LIMIT_S = 200, 0.2
+
+
+class _Choice(Settings):
+    backend: BackendName
+    precision: Precision
+    reason: str
+
+
+def load_model(model: str | Path, backend: str = "auto", precision: str = "auto") -> Model:
+    """Loads a shipped model by name, or a bundle by path.
+
+    A back end or precision that is named is used, or an error says why it cannot be.
+    """
+    for what, value, names in (
+        ("back end", backend, BackendName),
+        ("precision", precision, Precision),
+    ):
+        if value not in (known := ("auto", *get_args(names))):
+            raise InputError(f"unknown {what} '{value}'; choose from {', '.join(known)}")
+    bundle = read_bundle(model)
+    candidates = _candidates(bundle, backend, precision)
+    if len(candidates) == 1:
+        return open_model(bundle, *candidates[0])
+    memory = _memory_path(bundle, backend, precision)
+    with suppress(OSError, ValidationError, EdgeError):  # Choose again if the memory is no good.
+        remembered = _Choice.model_validate_json(memory.read_bytes())
+        if (remembered.backend, remembered.precision) in candidates:
+            loaded = open_model(bundle, remembered.backend, remembered.precision)
+            loaded.choice = remembered.reason
+            return loaded
+    loaded = _fastest(bundle, candidates)
+    choice = _Choice(backend=loaded.backend, precision=loaded.precision, reason=loaded.choice)
+    with suppress(OSError):  # A read-only device still runs; it only times again at each start.
+        write_atomically(memory, choice.model_dump_json().encode())
+    return loaded
+
+
+def open_model(bundle: Bundle, backend: BackendName, precision: Precision) -> Model:
+    """Exactly this back end and precision, having passed the self-test."""
+    model = Model(bundle, _open_backend(bundle, backend, precision), backend, precision)
+    try:
+        model.self_test()
+    except EdgeError:
+        model.close()
+        raise
+    return model
+
+
+def every_combination(bundle: Bundle) -> list[tuple[BackendName, Precision]]:
+    return [
+        (backend, precision)
+        for backend in WORTH_TIMING
+        for precision in bundle.networks
+        if backend != "native" or precision == "int8"
+    ]
+
+
+def _open_backend(bundle: Bundle, backend: BackendName, precision: Precision) -> Backend:
+    network = bundle.network(precision)
+    if backend == "tensorrt":
+        from edge.backends.tensorrt.backend import TensorRtBackend
+
+        return TensorRtBackend(bundle.networks, precision)
+    if backend == "onnxruntime":
+        from edge.backends.onnxruntime import OnnxRuntimeBackend
+
+        return OnnxRuntimeBackend(network)
+    if precision != "int8":
+        raise BackendError(f"the native back end runs int8 only, not {precision}")
+    from edge.backends.native.runtime import NativeBackend
+
+    return NativeBackend(network)
+
+
+def _candidates(
+    bundle: Bundle, backend: str, precision: str
+) -> list[tuple[BackendName, Precision]]:
+    backends = [name for name in WORTH_TIMING if backend in ("auto", name)]
+    if precision != "auto":
+        named = cast(Precision, precision)
+        bundle.network(named)
+        return [(name, named) for name in backends]
+    return [
+        (name, each)
+        for name in backends
+        for each in [each for each in WORTH_TIMING[name] if each in bundle.networks]
+        or ["int8" if name == "native" else "fp32"]
+    ]
+
+
+def _fastest(bundle: Bundle, candidates: list[tuple[BackendName, Precision]]) -> Model:
+    timed, findings = [], []
+    for backend, precision in candidates:
+        try:
+            model = open_model(bundle, backend, precision)
+            timed.append((_median_us(model), model))
+            findings.append(f"{backend} {precision} takes {timed[-1][0]:.0f} us")
+        except EdgeError as error:
+            findings.append(str(error))
+    found = "; ".join(dict.fromkeys(findings))
+    if not timed:
+        raise BackendError(f"no back end can run {bundle.path.name}: {found}")
+    fastest, *others = (model for _, model in sorted(timed, key=lambda pair: pair[0]))
+    for model in others:
+        model.close()
+    fastest.choice = f"the fastest here: {found}"
+    return fastest
+
+
+def _median_us(model: Model) -> float:
+    windows, times_us = model.bundle.self_test_windows, list[float]()
+    while len(times_us) < TIMED_CALLS and sum(times_us[3:]) < TIMING_LIMIT_S * 1e6:
+        started_ns = time.perf_counter_ns()
+        model.predict(windows[len(times_us) % len(windows)])
+        times_us.append((time.perf_counter_ns() - started_ns) / 1e3)
+    return statistics.median(times_us)
+
+
+def _memory_path(bundle: Bundle, backend: str, precision: str) -> Path:
+    versions = [importlib.metadata.version(name) for name in ("llvmlite", "onnxruntime")]
+    key = [bundle.sha256, backend, precision, edge.__version__, *versions]
+    key += [processor_name(), installation_stamp()]
+    return cache_folder() / "choices" / f"{hashlib.sha256(repr(key).encode()).hexdigest()}.json"

@@ -1,0 +1,87 @@
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edge.arrays import Floats
+from edge.backends.base import FLOAT32, Backend, BackendName, Precision
+from edge.errors import BackendError, InputError, SignalError
+from edge.models.bundle import Bundle
+from edge.monitor.signal_check import plainly_sound, signal_faults
+
+# Largest change in any probability. Back ends round differently; a broken one is far further off.
+SELF_TEST_TOLERANCE: dict[Precision, float] = {"fp32": 0.005, "fp16": 0.03, "int8": 0.08}
+
+
+class Model:
+    """A bundle running on one back end. Safe to call from several threads.
+
+    `choice` says why this back end and precision were taken.
+    """
+
+    def __init__(
+        self, bundle: Bundle, runner: Backend, backend: BackendName, precision: Precision
+    ) -> None:
+        self.bundle, self.runner = bundle, runner
+        self.backend, self.precision, self.choice = backend, precision, "asked for by name"
+        self.manifest, self.path = bundle.manifest, bundle.path
+        self.labels = list(self.manifest.labels)
+        self.rate_hz, self.window_samples = self.manifest.rate_hz, self.manifest.window_samples
+        self._prepare = self.manifest.preprocessing.build(self.window_samples)
+        self._one_window = (self.window_samples,)
+
+    def predict(self, window: ArrayLike) -> Floats:
+        """Probabilities for (samples,) or (n, samples) in g, in the order of `labels`.
+
+        Raises SignalError for a flat, NaN or infinite window. It does not check that the signal
+        is like the training data: `edge.monitor.windows.WindowJudge` does.
+        """
+        samples = self._as_float32(window)
+        if samples.shape == self._one_window and plainly_sound(samples):
+            probabilities: Floats = self.runner.run(self._prepare(samples[None]))[0]
+            return probabilities
+        if samples.ndim not in (1, 2) or samples.shape[-1] != self.window_samples:
+            raise InputError(
+                f"{self.manifest.name} takes shape ({self.window_samples},) or "
+                f"(n, {self.window_samples}), not {np.shape(window)}"
+            )
+        windows = samples.reshape(-1, self.window_samples)
+        for row, fault in signal_faults(windows).items():
+            raise SignalError(f"window {row} cannot be judged: {fault}; check the sensor")
+        return self.runner.run(self._prepare(windows)).reshape(
+            *samples.shape[:-1], len(self.labels)
+        )
+
+    def onnx(self, precision: Precision = "fp32") -> bytes:
+        """The network, from preprocessed input to probabilities."""
+        return self.bundle.network(precision)
+
+    def self_test(self) -> None:
+        """Raises BackendError unless the bundle's vectors come out right, together and alone."""
+        windows, expected = self.bundle.self_test_windows, self.bundle.expected[self.precision]
+        results = np.array([self.predict(windows), [self.predict(window) for window in windows]])
+        error, tolerance = np.abs(results - expected).max(), SELF_TEST_TOLERANCE[self.precision]
+        if not error <= tolerance:
+            raise BackendError(
+                f"{self.path.name} fails its self-test on {self.backend} in {self.precision}: a "
+                f"probability is off by {error:.3f}, over {tolerance}; try another back end or "
+                "precision, or export the bundle again"
+            )
+
+    def close(self) -> None:
+        """Frees GPU memory now rather than at garbage collection."""
+        self.runner.close()
+
+    def __repr__(self) -> str:
+        return f"<Model {self.manifest.name} on {self.backend} in {self.precision}>"
+
+    @staticmethod
+    def _as_float32(window: ArrayLike) -> Floats:
+        try:
+            samples = np.asarray(window, order="C")
+        except ValueError as error:
+            raise InputError(f"the windows do not have one shape: {error}") from error
+        if samples.dtype is FLOAT32:
+            return samples
+        if samples.dtype.kind not in "iuf":
+            raise InputError(f"a window holds real numbers in g, not {samples.dtype}")
+        with np.errstate(over="ignore"):
+            return samples.astype(FLOAT32)

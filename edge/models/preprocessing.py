@@ -1,0 +1,115 @@
+"""From raw windows (n, samples) to a network's input (n, values). Training runs this same code."""
+
+import math
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from edge.arrays import Floats
+from edge.settings import Settings
+
+Prepare = Callable[[Floats], Floats]
+SILENCE_G2 = 1e-14
+
+
+class Waveform(Settings):
+    """The samples as they are, in one row or, for the fault paper's 2-D twin, a square."""
+
+    kind: Literal["waveform"] = "waveform"
+    square: bool = False
+
+    def shape(self, window_samples: int) -> tuple[int, ...]:
+        return _square(window_samples) if self.square else (1, window_samples)
+
+    def build(self, window_samples: int) -> Prepare:
+        return lambda windows: windows
+
+
+class Image(Settings):
+    """The wear paper's grey image (its equation 2), with levels 0 to 255 mapped onto -1 to 1."""
+
+    kind: Literal["image"] = "image"
+
+    def shape(self, window_samples: int) -> tuple[int, ...]:
+        return _square(window_samples)
+
+    def build(self, window_samples: int) -> Prepare:
+        def prepare(windows: Floats) -> Floats:
+            pixels: Floats = windows - windows.min(axis=1, keepdims=True)
+            pixels *= 255 / pixels.max(axis=1, keepdims=True)
+            np.rint(pixels, out=pixels)
+            pixels /= 127.5
+            pixels -= 1
+            return pixels
+
+        return prepare
+
+
+class Features(Settings):
+    """A vector of features, standardised by figures that training fills in."""
+
+    centre: list[float] = []
+    spread: list[Annotated[float, Field(gt=0)]] = []
+
+    def measure(self, window_samples: int) -> Prepare:
+        raise NotImplementedError
+
+    def build(self, window_samples: int) -> Prepare:
+        measure = self.measure(window_samples)
+        centre, spread = np.array([self.centre], np.float32), np.array([self.spread], np.float32)
+
+        def prepare(windows: Floats) -> Floats:
+            features = measure(windows)
+            features -= centre
+            features /= spread
+            return features
+
+        return prepare
+
+
+class Bands(Features):
+    """The logarithm of the power in equal frequency bands."""
+
+    kind: Literal["bands"] = "bands"
+    bands: int = Field(128, ge=1)
+
+    def shape(self, window_samples: int) -> tuple[int, ...]:
+        if window_samples < 8 * self.bands:
+            raise ValueError(
+                f"{self.bands} bands need a window of {8 * self.bands} samples or more"
+            )
+        return (self.bands,)
+
+    def measure(self, window_samples: int) -> Prepare:
+        from edge.dsp.features import BandPowers
+
+        powers, silence = BandPowers(window_samples, self.bands), np.float32(SILENCE_G2)
+        return lambda windows: np.log(powers(windows) + silence)
+
+
+class Statistics(Features):
+    """The wear paper's eight statistical features."""
+
+    kind: Literal["statistics"] = "statistics"
+
+    def shape(self, window_samples: int) -> tuple[int, ...]:
+        from edge.dsp.features import STATISTICS
+
+        return (len(STATISTICS),)
+
+    def measure(self, window_samples: int) -> Prepare:
+        from edge.dsp.features import statistics
+
+        return lambda windows: statistics(windows).astype(np.float32)
+
+
+Preprocessing = Annotated[Waveform | Image | Bands | Statistics, Field(discriminator="kind")]
+
+
+def _square(window_samples: int) -> tuple[int, ...]:
+    side = math.isqrt(window_samples)
+    if side * side != window_samples:
+        raise ValueError(f"a window of {window_samples} samples does not fill a square")
+    return (1, side, side)

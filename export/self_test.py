@@ -1,0 +1,50 @@
+"""Synthetic windows for a bundle's self-test. None of them is a recording."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge.arrays import Floats
+from edge.models.manifest import Description
+from edge.models.model import SELF_TEST_TOLERANCE
+from train.scoring import Predict
+
+CANDIDATES, WINDOWS = 128, 8
+
+
+def self_test_windows(model: Description, predictors: Sequence[Predict]) -> Floats:
+    """Windows whose answers differ from each other as much as possible.
+
+    Only those on which the precisions agree are taken: on any other, a sound back end that
+    rounds differently could fail.
+    """
+    candidates = _shaped_noise(model, np.random.default_rng(0))
+    answers = np.array([predict(candidates) for predict in predictors])
+    disagreement = np.ptp(answers, axis=0).max(axis=1)
+    steady = np.flatnonzero(
+        disagreement <= max(SELF_TEST_TOLERANCE["int8"] / 4, np.sort(disagreement)[WINDOWS])
+    )
+    points, chosen = answers[0, steady], [0]
+    while len(chosen) < WINDOWS:
+        distances = np.abs(points[:, None] - points[chosen]).sum(axis=2).min(axis=1)
+        distances[chosen] = -1
+        chosen.append(int(distances.argmax()))
+    return candidates[steady[chosen]]
+
+
+def _shaped_noise(model: Description, random: np.random.Generator) -> Floats:
+    """Noise with each class's typical spectrum and level, steady or in bursts."""
+    count, windows = model.window_samples, []
+    for index in range(CANDIDATES):
+        known = model.ground.classes[index % len(model.labels)]
+        shape = known.shapes[random.integers(len(known.shapes))]
+        bursts = np.cos(np.linspace(0, np.pi * random.uniform(1, 12), count)) ** (
+            8 * random.integers(3)
+        )
+        spectrum = np.fft.rfft(random.normal(size=count) * bursts)
+        log_powers = np.interp(
+            np.linspace(-0.5, len(shape) - 0.5, len(spectrum)), range(len(shape)), shape
+        )
+        window = np.fft.irfft(spectrum * np.exp(log_powers / 2), count)
+        windows.append(window / window.std() * np.sqrt(known.rms_g.lowest * known.rms_g.highest))
+    return np.array(windows, np.float32)

@@ -1,0 +1,1 @@
+"""Desktop training: catalogues, splits, transforms, networks, one loop and one scorer."""

@@ -1,0 +1,147 @@
+"""PyTorch as a peer: a bundle's FP32 graph rebuilt from PyTorch's own layers."""
+
+import copy
+import logging
+import warnings
+from collections.abc import Iterator
+from typing import Any, cast
+
+import numpy as np
+import onnx
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from edge.arrays import Floats
+from edge.backends.graphs import attributes, constants, row_shape
+from edge.bench.timing import Run, Subject
+
+log = logging.getLogger(__name__)
+CPU_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+GPU_DTYPES = {"fp32": torch.float32, "fp16": torch.float16}
+
+
+def pytorch_forms(fp32: bytes, batch: int) -> Iterator[Subject]:
+    torch.set_num_threads(1)
+    graph = onnx.load_model_from_string(fp32).graph
+    try:
+        network = rebuild(graph)
+    except LookupError as error:
+        log.warning("PyTorch is left out: %s", error)
+        return
+    space = row_shape(graph.input[0])
+    shape = (batch, 1, 1, space[1]) if len(space) == 2 else (batch, *space)
+    for precision, dtype in CPU_DTYPES.items():
+        for form, module in _cpu_modules(network, shape, dtype).items():
+            yield Subject("PyTorch", precision, _on_cpu(module, shape, dtype), True, form)
+    for precision, dtype in GPU_DTYPES.items() if torch.cuda.is_available() else ():
+        yield Subject(
+            "PyTorch CUDA", precision, _cuda_graph(network, shape, dtype), True, "CUDA graph"
+        )
+
+
+def rebuild(graph: onnx.GraphProto) -> nn.Sequential:
+    """A chain of layers, with 1-D ones as 2-D of one row, which PyTorch runs faster."""
+    values, layers, current = constants(graph), [], graph.input[0].name
+    for node in (node for node in graph.node if node.output[0] not in values):
+        if node.input[0] != current or not all(name in values for name in node.input[1:]):
+            raise LookupError("the graph is not a plain chain")
+        layers.append(_layer(node, [values[name] for name in node.input[1:]]))
+        current = node.output[0]
+    return nn.Sequential(*layers).eval().requires_grad_(False)
+
+
+def _layer(node: onnx.NodeProto, weights: list[NDArray[Any]]) -> nn.Module:
+    given = attributes(node)
+    if "kernel_shape" in given:
+        rank = len(given["kernel_shape"])
+        size, stride = (tuple([1, *given[name]][-2:]) for name in ("kernel_shape", "strides"))
+        window: tuple[Any, Any, Any] = size, stride, tuple([0, *given["pads"][:rank]][-2:])
+    match node.op_type:
+        case "Conv":
+            outputs, inputs = weights[0].shape[:2]
+            dilation: Any = tuple([1, *given["dilations"]][-2:])
+            groups = given["group"]
+            return _filled(
+                nn.Conv2d(inputs * groups, outputs, *window, dilation, groups, len(weights) > 1),
+                weights,
+            )
+        case "Gemm":
+            return _filled(nn.Linear(weights[0].shape[1], len(weights[0])), weights)
+        case "MaxPool":
+            return nn.MaxPool2d(*window, ceil_mode=bool(given.get("ceil_mode")))
+        case "AveragePool":
+            return nn.AvgPool2d(*window)
+        case "GlobalAveragePool":
+            return nn.AdaptiveAvgPool2d(1)
+        case "InstanceNormalization":
+            return nn.InstanceNorm2d(len(weights[0]), given["epsilon"])
+        case "Relu":
+            return nn.ReLU(inplace=True)
+        case "Flatten":
+            return nn.Flatten()
+        case "Softmax":
+            return nn.Softmax(dim=1)
+    raise LookupError(f"the benchmark has no PyTorch form of {node.op_type}")
+
+
+def _filled(layer: nn.Module, weights: list[NDArray[Any]]) -> nn.Module:
+    for parameter, values in zip(layer.parameters(), weights, strict=True):
+        parameter.data = torch.tensor(values).view_as(parameter)
+    return layer
+
+
+def _converted(network: nn.Module, device: str, dtype: torch.dtype) -> Any:
+    module: Any = copy.deepcopy(network)
+    return module.to(device, dtype, memory_format=torch.channels_last)
+
+
+def _cpu_modules(network: nn.Module, shape: tuple[int, ...], dtype: torch.dtype) -> dict[str, Any]:
+    eager, jit = _converted(network, "cpu", dtype), cast(Any, torch.jit)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # TorchScript is deprecated, and still the quickest.
+        traced = jit.trace(eager, torch.randn(shape, dtype=dtype), check_trace=False)
+        modules = {"eager": eager, "frozen TorchScript": jit.freeze(traced)}
+        if dtype == torch.float32:
+            modules["TorchScript for oneDNN"] = jit.optimize_for_inference(jit.freeze(traced))
+    return modules
+
+
+def _on_cpu(module: Any, shape: tuple[int, ...], dtype: torch.dtype) -> Run:
+    def run(inputs: Floats) -> Floats:
+        with torch.inference_mode():
+            outputs: Tensor = module(torch.from_numpy(inputs).view(shape).to(dtype))
+        return outputs.float().numpy()
+
+    return run
+
+
+def _cuda_graph(network: nn.Module, shape: tuple[int, ...], dtype: torch.dtype) -> Run:
+    """Pinned buffers at both ends, with the copies inside the graph."""
+    torch.backends.cudnn.benchmark = True
+    module, cuda = _converted(network, "cuda", dtype), cast(Any, torch.cuda)
+    staged = torch.zeros(shape).pin_memory()
+    results = module(staged.to("cuda", dtype)).float().cpu().pin_memory()
+    flat, answers = staged.view(shape[0], -1).numpy(), results.numpy()
+
+    def enqueue() -> None:
+        results.copy_(
+            module(staged.to("cuda", non_blocking=True).to(dtype)).float(), non_blocking=True
+        )
+
+    stream, graph = cuda.Stream(), cuda.CUDAGraph()
+    with cuda.stream(stream):  # Libraries set themselves up on first use, which cannot be captured.
+        for _ in range(3):
+            enqueue()
+    cuda.synchronize()
+    with cuda.graph(graph, stream=stream):
+        enqueue()
+    current = cuda.current_stream()
+
+    def run(inputs: Floats) -> Floats:
+        flat[:] = inputs
+        graph.replay()
+        current.synchronize()
+        return np.array(answers)
+
+    return run

@@ -1,0 +1,12 @@
+"""Catalogues say which recordings exist and what they show. They know no window and no split."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from train.catalogues.cwru import Cwru
+from train.catalogues.labelled import Labelled
+from train.catalogues.runs import RunsToFailure
+from train.catalogues.simulated import Simulated
+
+Catalogue = Annotated[Cwru | Labelled | RunsToFailure | Simulated, Field(discriminator="kind")]

@@ -1,0 +1,27 @@
+from dataclasses import dataclass
+from typing import Literal
+
+from edge.arrays import Floats
+from edge.conditions import Condition
+
+
+@dataclass(frozen=True)
+class Record:
+    """One labelled recording. `bearing` names the physical part, where that is known."""
+
+    name: str
+    label: str
+    samples: Floats
+    rate_hz: float
+    bearing: str | None = None
+    load: str | None = None
+
+
+@dataclass(frozen=True)
+class Collection:
+    """A catalogue's records. `conditions` maps each label, in output order, to its meaning."""
+
+    records: list[Record]
+    conditions: dict[str, Condition]
+    description: str
+    task: Literal["fault", "wear"] = "fault"

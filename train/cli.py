@@ -1,0 +1,192 @@
+"""The `edge-train` command."""
+
+from collections import Counter
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from edge.cli.console import App, print_json, print_report
+from edge.cli.options import (
+    BackendOption,
+    Channel,
+    Json,
+    PrecisionOption,
+    Rate,
+    Scale,
+    read_options,
+)
+
+if TYPE_CHECKING:
+    from train.config import TrainConfig
+
+app = App("Train models on a desktop.")
+Config = Annotated[Path, Argument(help="A YAML file; see configs/train.")]
+Data = Annotated[
+    Path, Option(envvar="EDGE_DATA", help="The folder that a config's data paths start from.")
+]
+Output = Annotated[
+    Path | None, Option("--output", "-o", help="The run folder.  [default: runs/NAME]")
+]
+MovedData = Annotated[
+    Path | None, Option("--data", help="The data folder, if it has moved since training.")
+]
+Levels = Annotated[int, Option(min=2, help="How many wear levels.")]
+
+
+class LabelMethod(str, Enum):
+    monotonic = "monotonic"
+    paper = "paper"
+
+
+class DataSet(str, Enum):
+    cwru = "cwru"
+    ims = "ims"
+
+
+@app.command()
+def fit(
+    config: Config,
+    output: Output = None,
+    data: Data = Path("data"),
+    seed: Annotated[int | None, Option(min=0, help="In place of the config's.")] = None,
+    json: Json = False,
+) -> None:
+    """Train and score a model. Run it again to resume."""
+    from train.fit import fit
+    from train.reports.pages import run_lead, run_tables
+
+    settings = _read_config(config)
+    if seed is not None:
+        settings = settings.model_copy(update={"seed": seed})
+    run = fit(settings, output or Path("runs", settings.name), data)
+    if json:
+        print_json(run.summary())
+    else:
+        print_report(
+            run_tables(run.results), [*run_lead(run.results), f"The run is in {run.folder}."]
+        )
+
+
+@app.command()
+def sweep(
+    config: Config,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="[default: runs/NAME-sweep]")
+    ] = None,
+    data: Data = Path("data"),
+    only: Annotated[list[str] | None, Option(help="Only this variant; may be repeated.")] = None,
+    json: Json = False,
+) -> None:
+    """Train each of a config's variants with each seed, and compare them."""
+    from train.sweep import sweep, sweep_lead, sweep_tables
+
+    settings = _read_config(config)
+    summaries = sweep(settings, output or Path("runs", f"{settings.name}-sweep"), data, only or [])
+    if json:
+        for summary in summaries:
+            print_json(summary)
+    else:
+        finished = list(summaries)
+        print_report(sweep_tables(finished), sweep_lead(finished))
+
+
+@app.command()
+def evaluate(
+    config: Annotated[Path, Argument(help="A run folder, or a config whose test part to use.")],
+    model: Annotated[
+        str | None, Option(help="Score this bundle or shipped model, not the run's weights.")
+    ] = None,
+    data: Annotated[
+        Path | None, Option(help="The data folder.  [default: the run's, or $EDGE_DATA]")
+    ] = None,
+    backend: BackendOption = "auto",
+    precision: PrecisionOption = "auto",
+    json: Json = False,
+) -> None:
+    """Score a run or an exported model on the test part."""
+    from train.evaluate import evaluate
+    from train.reports.pages import class_rows, part_rows
+    from train.reports.wording import meaning_of_score
+
+    result = evaluate(config, model, data, backend, precision)
+    if json:
+        print_json(result.summary())
+    else:
+        parts = part_rows({"test": result.test} | result.stress)
+        tables = {result.subject: parts, "By class": class_rows(result.test, result.conditions)}
+        print_report(tables, [meaning_of_score(result.shared)])
+
+
+@app.command()
+def label(
+    folder: Annotated[
+        Path, Argument(help="One run to failure: snapshots whose names sort in time order.")
+    ],
+    method: LabelMethod = LabelMethod.monotonic,
+    levels: Levels = 7,
+    plots: Annotated[
+        Path | None, Option(help="Draw features, entropy, levels and images here.")
+    ] = None,
+    rate: Rate = None,
+    channel: Channel = None,
+    scale: Scale = None,
+    json: Json = False,
+) -> None:
+    """Give each snapshot of a run a wear level, by clustering."""
+    from train.wear_levels import label_snapshots, read_snapshots
+
+    snapshots = read_snapshots(folder, read_options(rate, channel, scale))
+    labelling = label_snapshots(snapshots, method.value, levels)
+    if plots:
+        from train.reports.labelling import write_labelling_plots
+
+        write_labelling_plots(plots, snapshots, labelling, method.value)
+    labelled = [(each.name, level) for each, level in zip(snapshots, labelling.levels, strict=True)]
+    if json:
+        for name, level in labelled:
+            print_json({"file": name, "level": level})
+        return
+    names = {level: "left out" if level is None else str(level) for level in labelling.levels}
+    counts = sorted(
+        Counter(labelling.levels).items(), key=lambda each: levels if each[0] is None else each[0]
+    )
+    print_report(
+        {
+            "Snapshots": [["File", "Level"], *([name, names[level]] for name, level in labelled)],
+            "Levels, model-labelled": [
+                ["Level", "Snapshots"],
+                *([names[level], str(n)] for level, n in counts),
+            ],
+        }
+    )
+
+
+@app.command()
+def fetch(
+    data_set: DataSet,
+    data: Data = Path("data"),
+    url: Annotated[
+        str | None, Option(help="A mirror's folder, in place of the publisher's.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Download a public data set from its publisher."""
+    from train.fetch import CWRU_URL, IMS_URL, fetch_cwru, fetch_ims
+
+    fetcher, publisher = (
+        (fetch_cwru, CWRU_URL) if data_set is DataSet.cwru else (fetch_ims, IMS_URL)
+    )
+    for path in fetcher(data, (url or publisher).rstrip("/")):
+        if json:
+            print_json({"path": str(path)})
+        else:
+            print(path)
+
+
+def _read_config(path: Path) -> "TrainConfig":
+    from edge.settings import read_settings
+    from train.config import TrainConfig
+
+    return read_settings(path, TrainConfig)

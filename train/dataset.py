@@ -1,0 +1,161 @@
+"""A catalogue, a split and a transform brought together. Windows are cut as they are needed."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from edge.arrays import Doubles, Floats, Integers
+from edge.dsp.resample import resample, same_rate
+from edge.errors import InputError
+from edge.models.preprocessing import Features, Preprocessing
+from edge.monitor.signal_check import signal_faults
+from train.catalogues.record import Collection, Record
+from train.spans import Spans
+from train.splits import Parts, Split
+from train.transform import Transform
+
+Part = Literal["train", "validation", "test"]
+Shared = Literal["windows", "recordings", "bearings", "nothing"]
+BATCH_WINDOWS = 256
+STANDARDISING_WINDOWS = 2048
+# Just inside the resampler's pass band. Were only some classes resampled, a network could tell
+# them by the filter's edge; at this rate all of them pass through the same filter.
+MIXED_RATE_FRACTION = 0.9
+
+
+class Dataset:
+    def __init__(
+        self, collection: Collection, split: Split, transform: Transform, seed: int
+    ) -> None:
+        self.conditions = collection.conditions
+        self.description = collection.description
+        self.task = collection.task
+        self.labels = list(collection.conditions)
+        self.transform = transform
+        self.window_samples = transform.window_samples
+        self.rate_hz = transform.rate_hz or common_rate_hz(collection.records)
+        self.records = [self._at_model_rate(record) for record in collection.records]
+        self._classes = np.array([self.labels.index(record.label) for record in self.records])
+        self._source_samples = transform.augmentation.source_samples(self.window_samples)
+        self.parts = self._usable(split.divide(self.records, self.window_samples, seed))
+
+    @cached_property
+    def preprocessing(self) -> Preprocessing:
+        """The transform's, with features standardised on the training part."""
+        chosen = self.transform.preprocessing
+        if not isinstance(chosen, Features):
+            return chosen
+        windows, _ = self.draw(STANDARDISING_WINDOWS, np.random.default_rng(0))
+        features = chosen.measure(self.window_samples)(windows)
+        centre, spread = features.mean(axis=0), features.std(axis=0).clip(min=1e-3)
+        return chosen.model_copy(update={"centre": centre.tolist(), "spread": spread.tolist()})
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with the records or their split, lest test data become training data."""
+        digest = hashlib.sha256()
+        for part in self.parts:
+            digest.update(np.stack([self._classes[part.record], part.start, part.stop]).tobytes())
+        digest.update("\n".join(record.name for record in self.records).encode(errors="replace"))
+        return digest.hexdigest()
+
+    @property
+    def shared(self) -> Shared:
+        """The most that training and test have in common."""
+        train, _, test = self.parts
+        if len(np.intersect1d(train.record, test.record)):
+            return "windows" if (test.length == self.window_samples).all() else "recordings"
+        trained_on, tested_on = (
+            {self.records[index].bearing for index in part.record} for part in (train, test)
+        )
+        # Where bearings are not named, any two recordings may be of the same one.
+        return "bearings" if trained_on & tested_on or None in trained_on | tested_on else "nothing"
+
+    def check_unchanged(self, fingerprint: str, run_folder: Path) -> None:
+        if fingerprint != self.fingerprint:
+            raise InputError(
+                f"the recordings are not those that {run_folder} began with; put them back, "
+                "or train into a new folder"
+            )
+
+    def draw(self, count: int, random: np.random.Generator) -> tuple[Floats, Integers]:
+        """Augmented training windows from random places, with every class equally likely."""
+        chosen = self.parts.train[
+            np.searchsorted(self._odds, random.random(count) * self._odds[-1])
+        ]
+        starts = random.integers(chosen.start, chosen.stop - self._source_samples + 1)
+        signal = self._cut(chosen.record, starts, self._source_samples)
+        windows = self.transform.augmentation.apply(signal, self.window_samples, random)
+        return windows, self._classes[chosen.record]
+
+    def batches(
+        self, part: Part, hop_samples: int | None = None, at_most: int | None = None
+    ) -> Iterator[tuple[Floats, Integers]]:
+        """The windows of a part as recorded, side by side unless a hop is given."""
+        spans: Spans = getattr(self.parts, part)
+        windows = spans.windows(self.window_samples, hop_samples or self.window_samples)
+        if at_most:
+            windows = windows[:: math.ceil(len(windows) / at_most)]
+        for first in range(0, len(windows), BATCH_WINDOWS):
+            batch = windows[first : first + BATCH_WINDOWS]
+            yield (
+                self._cut(batch.record, batch.start, self.window_samples),
+                self._classes[batch.record],
+            )
+
+    @cached_property
+    def _odds(self) -> Doubles:
+        """The running total of each training span's chance of being drawn."""
+        spans = self.parts.train
+        places, classes = spans.length - self._source_samples + 1, self._classes[spans.record]
+        return np.cumsum(places / np.bincount(classes, places)[classes])
+
+    def _cut(self, records: Integers, starts: Integers, length: int) -> Floats:
+        pairs = zip(records.tolist(), starts.tolist(), strict=True)
+        return np.stack([self.records[index].samples[at : at + length] for index, at in pairs])
+
+    def _at_model_rate(self, record: Record) -> Record:
+        seconds, needed_s = len(record.samples) / record.rate_hz, self.window_samples / self.rate_hz
+        if seconds < needed_s:
+            raise InputError(
+                f"{record.name} lasts {seconds:.3g} s, less than one window ({needed_s:.3g} s); "
+                "remove it, or choose a shorter window"
+            )
+        # Half-window pieces: a dead stretch of a whole window always covers one of them.
+        piece = max(round(needed_s * record.rate_hz / 2), 2)
+        starts = np.minimum(np.arange(0, len(record.samples), piece), len(record.samples) - piece)
+        for row, fault in signal_faults(sliding_window_view(record.samples, piece)[starts]).items():
+            at_s = starts[row] / record.rate_hz
+            raise InputError(
+                f"{record.name}: {fault} near {at_s:.2f} s; cut that out, or remove it"
+            )
+        samples = resample(record.samples, record.rate_hz, self.rate_hz)
+        return replace(record, samples=samples, rate_hz=self.rate_hz)
+
+    def _usable(self, parts: Parts) -> Parts:
+        shortest = (self._source_samples, self.window_samples, self.window_samples)
+        usable = Parts(*(part[part.length >= n] for part, n in zip(parts, shortest, strict=True)))
+        for name, part in usable._asdict().items():
+            missing = sorted(set(range(len(self.labels))) - set(self._classes[part.record]))
+            # Validation only advises, so it may lack a class.
+            if missing and (name != "validation" or not len(part)):
+                raise InputError(
+                    f"too little data: class '{self.labels[missing[0]]}' has no whole window for "
+                    f"the {name} part; add longer or more recordings"
+                )
+        return usable
+
+
+def common_rate_hz(records: list[Record]) -> float:
+    rates_hz = [record.rate_hz for record in records]
+    lowest_hz = min(rates_hz)
+    return (
+        lowest_hz if same_rate(lowest_hz, max(rates_hz)) else round(MIXED_RATE_FRACTION * lowest_hz)
+    )

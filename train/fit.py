@@ -1,0 +1,114 @@
+"""From a config to a finished run folder."""
+
+import time
+from pathlib import Path
+
+import yaml
+
+from edge.arrays import Floats
+from edge.cli.console import progress_bar
+from edge.errors import InputError
+from edge.files import write_atomically
+from edge.models.ground import GroundCheck
+from edge.models.manifest import Description
+from edge.settings import read_settings
+from train import run
+from train.config import Sweep, TrainConfig
+from train.dataset import Dataset
+from train.evaluate import stress_scores
+from train.ground import fit_ground
+from train.loop import Trainer
+from train.reports.pages import write_run_report
+from train.scoring import score
+
+TRAIN_SCORE_WINDOWS = 4096
+
+
+def fit(config: TrainConfig, folder: Path, data_folder: Path) -> run.Run:
+    """Goes on from the folder's checkpoint if it has one; a finished run is left as it is."""
+    config = config.model_copy(update={"sweep": Sweep()})
+    config_path, checkpoint = folder / run.CONFIG, folder / run.CHECKPOINT
+    if config_path.exists() and read_settings(config_path, TrainConfig) != config:
+        raise InputError(
+            f"{folder} holds a run of another config; choose a new folder, or delete it"
+        )
+    dataset = config.dataset(data_folder)
+    if (folder / run.RESULTS).exists():
+        finished = run.open_run(folder)
+        dataset.check_unchanged(finished.results.fingerprint, folder)
+        return finished
+    trainer = Trainer(config, dataset)
+    if not config_path.exists():
+        # Defaults are written out too, so that the run means the same to a later release.
+        written = yaml.safe_dump(config.model_dump(mode="json", exclude={"sweep"}), sort_keys=False)
+        write_atomically(config_path, written.encode())
+    if checkpoint.exists():
+        trainer.restore(checkpoint)
+    _train(trainer, config, checkpoint)
+    run.save_tensors(trainer.network.state_dict(), folder / run.WEIGHTS)
+    finished = run.Run(folder, config, _results(trainer, config, dataset, data_folder))
+    write_run_report(finished)
+    write_atomically(folder / run.RESULTS, finished.results.model_dump_json().encode())
+    checkpoint.unlink(missing_ok=True)
+    return finished
+
+
+def _train(trainer: Trainer, config: TrainConfig, checkpoint: Path) -> None:
+    epochs, steps = config.schedule.epochs, trainer.epoch_steps
+    with progress_bar() as bar:
+        task = bar.add_task(
+            config.name, total=epochs * steps, completed=len(trainer.history) * steps
+        )
+        while len(trainer.history) < epochs:
+            epoch = trainer.train_epoch(lambda: bar.advance(task))
+            trainer.save(checkpoint)
+            validation = f"validation {epoch.validation_accuracy:.2%}"
+            bar.update(
+                task, description=f"{config.name}, epoch {len(trainer.history)}, {validation}"
+            )
+
+
+def _results(
+    trainer: Trainer, config: TrainConfig, dataset: Dataset, data_folder: Path
+) -> run.Results:
+    model = Description(
+        name=config.name,
+        task=dataset.task,
+        rate_hz=dataset.rate_hz,
+        window_samples=dataset.window_samples,
+        labels=dataset.labels,
+        conditions=list(dataset.conditions.values()),
+        preprocessing=dataset.preprocessing,
+        ground=fit_ground(dataset),
+    )
+    ground = GroundCheck(model.ground, model.window_samples)
+    off_ground, predicting_s = 0, 0.0
+
+    def predict_test(windows: Floats) -> Floats:
+        nonlocal off_ground, predicting_s
+        started_s = time.perf_counter()
+        probabilities = trainer.predict(windows)
+        predicting_s += time.perf_counter() - started_s
+        off_ground += sum(map(bool, ground.objections(windows, probabilities.argmax(axis=1))))
+        return probabilities
+
+    train = score(
+        trainer.predict, dataset.batches("train", at_most=TRAIN_SCORE_WINDOWS), dataset.labels
+    )
+    test = score(predict_test, dataset.batches("test"), dataset.labels)
+    return run.Results(
+        data=dataset.description,
+        data_folder=data_folder.absolute(),
+        fingerprint=dataset.fingerprint,
+        shared=dataset.shared,
+        device=trainer.device_name,
+        parameters=sum(each.numel() for each in trainer.network.parameters()),
+        train=train,
+        validation=score(trainer.predict, dataset.batches("validation"), dataset.labels),
+        test=test,
+        stress=stress_scores(trainer.predict, dataset, config.stress),
+        off_ground=off_ground / test.windows,
+        test_sample_us=predicting_s / test.windows * 1e6,
+        history=trainer.history,
+        model=model,
+    )

@@ -1,0 +1,71 @@
+"""Fits the check that tells when a window is off a model's ground. Never sees test windows."""
+
+import warnings
+from itertools import chain
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import GaussianMixture
+
+from edge.arrays import Floats
+from edge.models.ground import ClassGround, Ground, Range, SpectralShape, deviation
+from edge.models.preprocessing import Waveform
+from train.dataset import BATCH_WINDOWS, Dataset
+
+MOST_BANDS = 64
+SHAPES_PER_CLASS = 8
+DRAWS_PER_CLASS = 1536
+LEAST_SPREAD = 0.25  # In natural logarithms of power: about 1 dB.
+DEVIATION_MARGIN = 1.5
+LEVEL_MARGIN = 1.25
+
+
+def fit_ground(dataset: Dataset) -> Ground:
+    """Shapes come from augmented training windows; validation windows widen the limits."""
+    bands = min(MOST_BANDS, dataset.window_samples // 8)
+    shape_of, random = SpectralShape(dataset.window_samples, bands), np.random.default_rng(0)
+    draws = DRAWS_PER_CLASS * len(dataset.labels) // BATCH_WINDOWS
+    drawn = (dataset.draw(BATCH_WINDOWS, random) for _ in range(draws))
+    rows = [
+        (classes, shape_of(windows), windows.std(axis=1), windows.mean(axis=1))
+        for windows, classes in chain(drawn, dataset.batches("validation"))
+    ]
+    classes, shapes, rms_g, offset_g = map(np.concatenate, zip(*rows, strict=True))
+    trained = np.arange(len(classes)) < draws * BATCH_WINDOWS
+    # An offset well below the vibration itself is harmless, though the training data had none.
+    slack_g = 0.25 * float(np.quantile(rms_g, 0.05))
+    offsets = Range(lowest=offset_g.min() - slack_g, highest=offset_g.max() + slack_g)
+    members = (classes == index for index in range(len(dataset.labels)))
+    return Ground(
+        bands=bands,
+        offset_g=offsets if isinstance(dataset.preprocessing, Waveform) else None,
+        classes=[
+            _fit_class(shapes[own & trained], shapes[own & ~trained], rms_g[own]) for own in members
+        ],
+    )
+
+
+def _fit_class(trained: Floats, validation: Floats, rms_g: Floats) -> ClassGround:
+    mixture = GaussianMixture(
+        SHAPES_PER_CLASS,
+        covariance_type="diag",
+        reg_covar=LEAST_SPREAD**2,
+        tol=0.05,
+        random_state=0,
+    )
+    with warnings.catch_warnings():
+        # Few distinct windows leave some shapes alike, which does no harm.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        mixture.fit(trained.astype(float))
+    typical, spreads = mixture.means_.round(2), np.sqrt(mixture.covariances_).round(2)
+    usual = max(
+        float(np.quantile(deviation(shapes, typical, spreads), quantile))
+        for shapes, quantile in ((trained, 0.995), (validation, 0.95))
+        if len(shapes)
+    )
+    return ClassGround(
+        rms_g=Range(lowest=rms_g.min() / LEVEL_MARGIN, highest=rms_g.max() * LEVEL_MARGIN),
+        shapes=typical.tolist(),
+        spreads=spreads.tolist(),
+        limit=DEVIATION_MARGIN * max(usual, 1.0),
+    )

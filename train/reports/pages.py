@@ -1,0 +1,80 @@
+import base64
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import jinja2
+
+from edge.cli.console import Rows
+from edge.files import write_atomically
+from train import run
+from train.reports import pictures
+from train.reports.wording import meaning_of_score
+from train.scoring import Scores
+
+
+def write_page(
+    path: Path,
+    title: str,
+    lead: Sequence[str],
+    tables: Mapping[str, Rows],
+    pngs: Mapping[str, bytes],
+) -> None:
+    template = jinja2.Template(Path(__file__).with_name("page.html").read_text(), autoescape=True)
+    encoded = {name: base64.b64encode(png).decode() for name, png in pngs.items()}
+    page = template.render(title=title, lead=lead, tables=tables, pictures=encoded)
+    write_atomically(path, page.encode(errors="replace"))
+
+
+def write_run_report(finished: run.Run) -> None:
+    results = finished.results
+    confusion = pictures.confusion(results.test)
+    write_atomically(finished.folder / run.CONFUSION, confusion)
+    pngs = {
+        "Confusion matrix": confusion,
+        "Loss by epoch": pictures.learning_curve(results.history),
+    }
+    write_page(
+        finished.folder / run.REPORT,
+        finished.config.name,
+        run_lead(results),
+        run_tables(results),
+        pngs,
+    )
+
+
+def run_lead(results: run.Results) -> list[str]:
+    model = results.model
+    return [
+        f"{results.test.accuracy:.2%} of {results.test.windows:,} test windows are right. "
+        + meaning_of_score(results.shared),
+        f"Data: {results.data}. Windows of {model.window_samples} samples at {model.rate_hz:g} Hz; "
+        f"{results.parameters:,} parameters; trained on {results.device}. The daemon would answer "
+        f"'unknown' for {results.off_ground:.1%} of the test windows, as unlike the training data.",
+    ]
+
+
+def run_tables(results: run.Results) -> dict[str, Rows]:
+    parts = {"train": results.train, "validation": results.validation, "test": results.test}
+    parts |= {f"test, {name}": scores for name, scores in results.stress.items()}
+    return {
+        "Scores": part_rows(parts),
+        "Test scores by class": class_rows(results.test, results.model.conditions),
+    }
+
+
+def part_rows(parts: Mapping[str, Scores]) -> Rows:
+    rows = [["Part", "Windows", "Accuracy", "Precision", "Recall", "F1", "Loss"]]
+    for name, each in parts.items():
+        shares = each.accuracy, each.precision, each.recall, each.f1
+        rows.append(
+            [name, str(each.windows), *(f"{share:.2%}" for share in shares), f"{each.loss:.4f}"]
+        )
+    return rows
+
+
+def class_rows(scores: Scores, conditions: Sequence[str]) -> Rows:
+    rows = [["Class", "Means", "Windows", "Precision", "Recall", "F1"]]
+    for (label, each), condition in zip(scores.classes.items(), conditions, strict=True):
+        shares = each.precision, each.recall, each.f1
+        rows.append([label, condition, str(each.windows), *(f"{share:.2%}" for share in shares)])
+    return rows

@@ -1,0 +1,130 @@
+"""The run folder: what training leaves behind, and what export and `evaluate` read."""
+
+import io
+import json
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from edge.errors import InputError
+from edge.files import write_atomically
+from edge.models.manifest import Description
+from edge.settings import Settings, check_settings, read_settings
+from train.config import TrainConfig
+from train.dataset import Dataset, Shared
+from train.networks import build_network, probabilities
+from train.scoring import Predict, Scores
+
+RUN_FORMAT_VERSION = 1
+CONFIG, CHECKPOINT, WEIGHTS = "config.yaml", "checkpoint.pt", "weights.pt"
+RESULTS, REPORT, CONFUSION = "results.json", "report.html", "confusion.png"
+
+
+class Epoch(Settings):
+    """`sample_us` is the wall time to train on one window, making the window included."""
+
+    loss: float
+    validation_loss: float
+    validation_accuracy: float
+    sample_us: float
+
+
+class Results(Settings):
+    """`shared` is the most that training and test have in common.
+
+    `off_ground` is the share of test windows that the pipeline would answer `unknown`.
+    """
+
+    format_version: int = RUN_FORMAT_VERSION
+    data: str
+    data_folder: Path
+    fingerprint: str
+    shared: Shared
+    device: str
+    parameters: int
+    train: Scores
+    validation: Scores
+    test: Scores
+    stress: dict[str, Scores]
+    off_ground: float
+    test_sample_us: float
+    history: list[Epoch]
+    model: Description
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    config: TrainConfig
+    results: Results
+
+    def network(self) -> nn.Module:
+        model = self.results.model
+        network = build_network(self.config.network, model.input_shape, len(model.labels))
+        network.load_state_dict(load_tensors(self.folder / WEIGHTS))
+        return network
+
+    def predictor(self) -> Predict:
+        network, model = self.network(), self.results.model
+        prepare = model.preprocessing.build(model.window_samples)
+        return lambda windows: probabilities(
+            network, torch.from_numpy(prepare(windows)).view(-1, *model.input_shape)
+        )
+
+    def dataset(self, data_folder: Path | None = None) -> Dataset:
+        dataset = self.config.dataset(data_folder or self.results.data_folder)
+        dataset.check_unchanged(self.results.fingerprint, self.folder)
+        return dataset
+
+    def summary(self) -> dict[str, Any]:
+        results = self.results
+        return {
+            "run": str(self.folder),
+            "name": self.config.name,
+            "seed": self.config.seed,
+            **results.model_dump(include={"data", "shared", "device", "parameters", "off_ground"}),
+            "validation_accuracy": results.validation.accuracy,
+            **results.test.model_dump(exclude={"confusion"}),
+            "stress": {name: scores.accuracy for name, scores in results.stress.items()},
+        }
+
+
+def open_run(folder: Path) -> Run:
+    path = folder / RESULTS
+    if not path.is_file():
+        raise InputError(
+            f"{folder} is not a finished run: it has no {RESULTS}; run `edge-train fit`"
+        )
+    try:
+        content = dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is damaged: {error}") from error
+    check_run_format(content.get("format_version"), path)
+    results = check_settings(content, Results, str(path))
+    return Run(folder, read_settings(folder / CONFIG, TrainConfig), results)
+
+
+def check_run_format(version: object, path: Path) -> None:
+    if version != RUN_FORMAT_VERSION:
+        raise InputError(
+            f"{path} is in run format {version}, and this release reads format "
+            f"{RUN_FORMAT_VERSION}; upgrade bearing-edge"
+        )
+
+
+def save_tensors(state: dict[str, Any], path: Path) -> None:
+    content = io.BytesIO()
+    torch.save(state, content)
+    write_atomically(path, content.getvalue())
+
+
+def load_tensors(path: Path) -> dict[str, Any]:
+    try:
+        state: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
+    except (RuntimeError, EOFError, pickle.UnpicklingError) as error:
+        raise InputError(f"{path} is damaged: restore it from a copy, or train again") from error
+    return state

@@ -1,0 +1,141 @@
+"""Splits say which stretches of which records train, validate and test."""
+
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, PositiveInt
+
+from edge.errors import InputError
+from edge.settings import Settings
+from train.catalogues.record import Record
+from train.spans import Spans
+
+TEST_FRACTION = 0.3
+VALIDATION_FRACTION = 0.1  # Of what the test leaves.
+
+
+class Parts(NamedTuple):
+    train: Spans
+    validation: Spans
+    test: Spans
+
+
+class Grouped(Settings):
+    """The default. Holds out whole bearings if every class has several, else whole recordings."""
+
+    kind: Literal["grouped"] = "grouped"
+    by: Literal["auto", "bearing", "recording"] = "auto"
+
+    def divide(self, records: list[Record], window_samples: int, seed: int) -> Parts:
+        random = np.random.default_rng(seed)
+        labels = np.array([record.label for record in records])
+        bearings = np.array([record.bearing or record.name for record in records])
+        several_bearings = all(len(set(bearings[labels == label])) > 1 for label in set(labels))
+        by = self.by if self.by != "auto" else "bearing" if several_bearings else "recording"
+        groups = bearings if by == "bearing" else np.array([record.name for record in records])
+        test = _hold_out(groups, labels, TEST_FRACTION, random)
+        if untested := sorted(set(labels) - set(labels[test])):
+            raise InputError(
+                f"class '{untested[0]}' has no {by} to spare for the test: a fair score needs "
+                f"two or more {by}s of each class, so add one. (`split: {{kind: time}}` in a "
+                "config tests on the end of each recording instead, which flatters the model.)"
+            )
+        whole = _whole(records)
+        rest, rest_labels = whole[~test], labels[~test]
+        validation = _hold_out(groups[~test], rest_labels, VALIDATION_FRACTION, random, keep=3)
+        # A class too small to give up a whole group validates on the ends of its recordings.
+        small = ~np.isin(rest_labels, rest_labels[validation]) & ~validation
+        starts, ends = _with_validation_at_end(rest[small], window_samples)
+        return Parts(rest[~validation & ~small] + starts, rest[validation] + ends, whole[test])
+
+
+class Time(Settings):
+    """Tests on the last 30% of every recording."""
+
+    kind: Literal["time"]
+
+    def divide(self, records: list[Record], window_samples: int, seed: int) -> Parts:
+        earlier, test = _whole(records).cut(1 - TEST_FRACTION)
+        return Parts(*_with_validation_at_end(earlier, window_samples), test)
+
+
+class Load(Settings):
+    """Trains at some loads and tests at others."""
+
+    kind: Literal["load"]
+    train: list[str] = Field(min_length=1)
+    test: list[str] = Field(min_length=1)
+
+    def divide(self, records: list[Record], window_samples: int, seed: int) -> Parts:
+        if shared := set(self.train) & set(self.test):
+            raise InputError(f"split: load {shared.pop()} is in both train and test")
+        loads, whole = np.array([str(record.load) for record in records]), _whole(records)
+        train, validation = _with_validation_at_end(
+            whole[np.isin(loads, self.train)], window_samples
+        )
+        return Parts(train, validation, whole[np.isin(loads, self.test)])
+
+
+class Paper(Settings):
+    """The papers' protocol: windows dealt at random, so every recording is on both sides.
+
+    `balanced` first draws as many windows of each class as the smallest class has.
+    """
+
+    kind: Literal["paper"]
+    hop_samples: PositiveInt | None = None
+    balanced: bool = False
+
+    def divide(self, records: list[Record], window_samples: int, seed: int) -> Parts:
+        random = np.random.default_rng(seed)
+        # The wear paper's image count shows that it leaves out each snapshot's very last image.
+        whole = _whole(records)
+        whole = Spans(whole.record, whole.start, whole.stop - 1)
+        windows = whole.windows(window_samples, self.hop_samples or window_samples)
+        _, classes = np.unique([record.label for record in records], return_inverse=True)
+        members = [
+            random.permutation(np.flatnonzero(classes[windows.record] == each))
+            for each in np.unique(classes)
+        ]
+        if self.balanced:
+            members = [each[: min(map(len, members))] for each in members]
+        ends = (1 - TEST_FRACTION) * np.array([1 - VALIDATION_FRACTION, 1])
+        dealt = [np.split(each, (ends * len(each)).round().astype(int)) for each in members]
+        return Parts(*(windows[np.concatenate(part)] for part in zip(*dealt, strict=True)))
+
+
+Split = Annotated[Grouped | Time | Load | Paper, Field(discriminator="kind")]
+
+
+def _whole(records: list[Record]) -> Spans:
+    lengths = np.array([len(record.samples) for record in records], np.int64)
+    return Spans(np.arange(len(records)), np.zeros_like(lengths), lengths)
+
+
+def _with_validation_at_end(spans: Spans, window_samples: int) -> tuple[Spans, Spans]:
+    """A span too short to give up one window and keep another is all for training."""
+    held = np.maximum(spans.length * VALIDATION_FRACTION, window_samples).astype(np.int64)
+    middle = spans.stop - np.where(spans.length >= 2 * window_samples, held, 0)
+    return Spans(spans.record, spans.start, middle), Spans(spans.record, middle, spans.stop)
+
+
+def _hold_out(
+    groups: NDArray[np.str_],
+    labels: NDArray[np.str_],
+    fraction: float,
+    random: np.random.Generator,
+    keep: int = 1,
+) -> NDArray[np.bool_]:
+    """Marks about `fraction` of each class's groups, always leaving it `keep` of them."""
+    groups_of: dict[str, set[str]] = {label: set(groups[labels == label]) for label in set(labels)}
+    held: set[str] = set()
+    for label in sorted(groups_of, key=lambda label: (len(groups_of[label]), label)):
+        wanted = max(round(fraction * len(groups_of[label])), 1)
+        for group in random.permutation(sorted(groups_of[label] - held)):
+            if len(groups_of[label] & held) >= wanted:
+                break
+            # A bearing that was run to failure belongs to every class.
+            if all(len(each - held) > keep for each in groups_of.values() if group in each):
+                held.add(group)
+    return np.isin(groups, sorted(held))
