@@ -1,0 +1,1 @@
+"""Latency as a Python caller sees it, for our back ends and for peers."""

@@ -1,0 +1,78 @@
+"""Times several subjects in one run, taking turns, so that all meet the same machine."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from edge.arrays import Floats
+
+PERCENTILES = {"p50_us": 50, "p90_us": 90, "p99_us": 99, "p999_us": 99.9}
+ROUNDS = 20
+Run = Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One way from raw windows to probabilities that are the caller's to keep."""
+
+    backend: str
+    precision: str
+    predict: Run
+    peer: bool = False
+    form: str = ""
+
+
+def back_to_back(
+    subjects: Sequence[Subject], inputs: Sequence[Floats], seconds_each: float
+) -> list[list[float]]:
+    """Each subject's times in microseconds. A turn begins with calls that warm its caches."""
+    times_us: list[list[float]] = [[] for _ in subjects]
+    for _ in range(ROUNDS):
+        for subject, own in zip(subjects, times_us, strict=True):
+            turn_s = seconds_each / ROUNDS
+            _repeat(subject, inputs, [], turn_s / 10)
+            _repeat(subject, inputs, own, turn_s)
+    return times_us
+
+
+def paced(
+    subjects: Sequence[Subject], inputs: Sequence[Floats], period_s: float, seconds: float
+) -> list[list[float]]:
+    """Each subject is called once a period, after a sleep, as a daemon would call it."""
+    times_us: list[list[float]] = [[] for _ in subjects]
+    due_s = time.monotonic()
+    for _ in range(math.ceil(seconds / period_s)):
+        for subject, own in zip(subjects, times_us, strict=True):
+            due_s = max(due_s + period_s / len(subjects), time.monotonic())
+            time.sleep(max(due_s - time.monotonic(), 0))
+            _repeat(subject, inputs, own, seconds=0)
+    return times_us
+
+
+def fastest(subjects: Sequence[Subject], inputs: Sequence[Floats], seconds_each: float) -> Subject:
+    medians = [percentiles(each)["p50_us"] for each in back_to_back(subjects, inputs, seconds_each)]
+    return subjects[medians.index(min(medians))]
+
+
+def percentiles(times_us: Sequence[float]) -> dict[str, float]:
+    """As trtexec takes them: measured values, never interpolated."""
+    ordered, count = sorted(times_us), len(times_us)
+    return {
+        name: round(ordered[count - 1 - int(round((1 - percent / 100) * count, 6))], 2)
+        for name, percent in PERCENTILES.items()
+    }
+
+
+def _repeat(
+    subject: Subject, inputs: Sequence[Floats], times_us: list[float], seconds: float
+) -> None:
+    """At least one call, each on another input."""
+    predict, clock = subject.predict, time.perf_counter_ns
+    stop_ns, ended_ns = clock() + seconds * 1e9, 0
+    while ended_ns < stop_ns:
+        windows = inputs[len(times_us) % len(inputs)]
+        started_ns = clock()
+        predict(windows)
+        ended_ns = clock()
+        times_us.append((ended_ns - started_ns) / 1e3)

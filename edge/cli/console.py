@@ -1,0 +1,84 @@
+"""What the commands share: output for people and programs, and one way to fail."""
+
+import json
+import logging
+import sys
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from edge.errors import EdgeError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.progress import Progress
+    from rich.table import Table
+
+Rows = list[list[str]]
+EXTRA_OF_MODULE = {"openvino": "bench"} | dict.fromkeys(
+    ("torch", "sklearn", "matplotlib", "jinja2", "libarchive"), "train"
+)
+
+
+class App(typer.Typer):
+    """Ends a failure with one message on standard error and exit status 1."""
+
+    def __init__(self, help: str | None = None) -> None:
+        super().__init__(
+            help=help, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+        )
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        logging.basicConfig(format="%(message)s")
+        try:
+            return super().__call__(*arguments, **options)
+        except EdgeError as error:
+            message = str(error)
+        except OSError as error:
+            message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        except ModuleNotFoundError as error:
+            if (extra := EXTRA_OF_MODULE.get(str(error.name).partition(".")[0])) is None:
+                raise
+            message = (
+                f"this needs {error.name}; in the project's folder, run: pip install '.[{extra}]'"
+            )
+        sys.exit(f"error: {message}")
+
+
+def print_json(record: Mapping[str, Any]) -> None:
+    print(json.dumps(record, allow_nan=False), flush=True)
+
+
+def console(stderr: bool = False) -> "Console":
+    """Markup is off, since file names and labels are the user's text."""
+    from rich.console import Console
+
+    piped = not (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(
+        stderr=stderr, markup=False, highlight=False, emoji=False, width=200 if piped else None
+    )
+
+
+def table(title: str | None, rows: Rows) -> "Table":
+    """The first row holds the column titles."""
+    from rich import box
+    from rich.table import Table
+
+    result = Table(title=title, box=box.SIMPLE_HEAD, title_justify="left", title_style="bold")
+    for column in rows[0]:
+        result.add_column(column, overflow="fold")
+    for row in rows[1:]:
+        result.add_row(*row)
+    return result
+
+
+def print_report(tables: Mapping[str, Rows], notes: Sequence[str] = ()) -> None:
+    console().print(*(table(title, rows) for title, rows in tables.items()), *notes, sep="\n")
+
+
+def progress_bar() -> "Progress":
+    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeRemainingColumn()
+    return Progress(*columns, console=console(stderr=True), redirect_stdout=False)

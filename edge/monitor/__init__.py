@@ -1,0 +1,1 @@
+"""What a signal says about a bearing: logic with no I/O."""

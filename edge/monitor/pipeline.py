@@ -1,0 +1,110 @@
+"""Blocks in, verdicts out, for one window model and any number of streams."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from edge.conditions import AlarmLevel
+from edge.dsp.resample import Resampler
+from edge.dsp.ring import RingBuffer
+from edge.errors import InputError
+from edge.models.model import Model
+from edge.monitor.alarms import Alarm
+from edge.monitor.verdict import Verdict
+from edge.monitor.windows import WindowJudge
+from firmware_bridge import Block
+
+BACKLOG_S = 2.0
+ALARM_MEMORY_WINDOWS = 30
+# Resampling cannot bring back bands that were never recorded.
+LEAST_RATE_FRACTION = 0.5
+
+
+class TooSlow(InputError):
+    """The signal's rate is too low for the model."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """`time_s` is the window's end, from the stream's start. `gaps` and `overruns` are totals."""
+
+    machine: str
+    channel: int
+    time_s: float
+    verdict: Verdict
+    alarm: AlarmLevel
+    latency_us: float
+    gaps: int
+    overrun_windows: int
+
+
+class Stream:
+    """One machine's channels on their way into a model."""
+
+    def __init__(
+        self, machine: str, rate_hz: float, channels: int, model: Model, overlap: float
+    ) -> None:
+        if rate_hz < LEAST_RATE_FRACTION * model.rate_hz:
+            raise TooSlow(
+                f"a rate of {rate_hz:g} Hz is too slow for {model.manifest.name}, which trained at "
+                f"{model.rate_hz:g} Hz; use a model that was trained at this rate"
+            )
+        hop_samples = max(round(model.window_samples * (1 - overlap)), 1)
+        backlog_windows = math.ceil(BACKLOG_S * model.rate_hz / hop_samples) + 1
+        self.machine = machine
+        self.ring = RingBuffer(channels, model.window_samples, hop_samples, backlog_windows)
+        self.alarms = [Alarm(ALARM_MEMORY_WINDOWS) for _ in range(channels)]
+        self.written_ns = 0
+        self._resampler = Resampler(rate_hz, model.rate_hz, channels)
+
+    def write(self, block: Block, last: bool = False) -> None:
+        self.written_ns = time.perf_counter_ns()
+        block = self._resampler(block, last)
+        self.ring.write(block.samples, block.first_index, block.follows_loss)
+
+
+class WindowPipeline:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.streams: list[Stream] = []
+        self._judge = WindowJudge(model)
+
+    def add_stream(self, machine: str, rate_hz: float, channels: int, overlap: float = 0) -> Stream:
+        self.streams.append(Stream(machine, rate_hz, channels, self.model, overlap))
+        return self.streams[-1]
+
+    def judge_due(self) -> list[Judgement]:
+        """The windows that are due, from all streams and channels, go to the model as one batch."""
+        due = [(stream, *stream.ring.take()) for stream in self.streams if stream.ring.due_count]
+        if not due:
+            return []
+        window_samples = self.model.window_samples
+        batch = np.concatenate([windows.reshape(-1, window_samples) for _, windows, _ in due])
+        verdicts, judged_ns = self._judge.judge(batch), time.perf_counter_ns()
+        places = (
+            (stream, start, channel, alarm)
+            for stream, _, starts in due
+            for start in starts.tolist()
+            for channel, alarm in enumerate(stream.alarms)
+        )
+        return [
+            Judgement(
+                stream.machine,
+                channel,
+                (start + window_samples) / self.model.rate_hz,
+                verdict,
+                alarm.update(verdict),
+                (judged_ns - stream.written_ns) / 1e3,
+                stream.ring.gaps,
+                stream.ring.overrun_windows,
+            )
+            for (stream, start, channel, alarm), verdict in zip(places, verdicts, strict=True)
+        ]
+
+
+def model_fields(model: Model) -> dict[str, Any]:
+    """The part of a result that says what judged it."""
+    return {"model": model.manifest.name, "backend": model.backend, "precision": model.precision}

@@ -1,0 +1,35 @@
+"""Whether a window can be vibration at all."""
+
+import numpy as np
+
+from edge.arrays import Floats
+
+# Below any accelerometer's noise, yet above the ripple that resampling adds to a constant.
+FLAT_G = 1e-7
+FLAT_FRACTION_OF_OFFSET = 1e-5
+# Far beyond any accelerometer, and far below where squares overflow float32.
+LIMIT_G = 1e12
+
+
+def signal_faults(windows: Floats) -> dict[int, str]:
+    """What is wrong with each bad row of (n, samples)."""
+    faults = {}
+    ranges = zip(windows.min(axis=1).tolist(), windows.max(axis=1).tolist(), strict=True)
+    for row, (lowest, highest) in enumerate(ranges):
+        if lowest != lowest:
+            faults[row] = "the signal holds NaN"
+        elif highest > LIMIT_G or lowest < -LIMIT_G:
+            faults[row] = "the signal holds infinite or absurdly large values"
+        elif _is_flat(lowest, highest):
+            faults[row] = "the signal is flat"
+    return faults
+
+
+def plainly_sound(window: Floats) -> bool:
+    """A shortcut for one window: True only where `signal_faults` would find nothing."""
+    first, second = window.item(0), window.item(1)
+    return not _is_flat(first, second) and bool(np.vdot(window, window) < LIMIT_G**2)
+
+
+def _is_flat(one_g: float, other_g: float) -> bool:
+    return abs(one_g - other_g) <= FLAT_G + FLAT_FRACTION_OF_OFFSET * abs(one_g)

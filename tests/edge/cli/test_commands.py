@@ -1,0 +1,146 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import soundfile
+
+from edge.bench.timing import Subject, back_to_back, percentiles
+from edge.hardware import describe_hardware
+from edge.models.bundle import read_bundle, shipped_names
+from tests.support.commands import call, spawn
+from tests.support.signals import simulate
+from train.bench.cli import _peer_forms
+
+
+def test_diagnose_classifies_cwru_files_as_published(data):
+    files = [data / f"cwru/{number}.mat" for number in (97, 174, 238, 105)]
+    results = call("edge", "diagnose", *files, "--model", "cnn1d", "--json").results
+    assert [(each["condition"], each["label"], each["rate_hz"]) for each in results] == [
+        ("healthy", "normal", 48000),
+        ("inner_race", "IR014", 48000),
+        ("outer_race", "OR021", 48000),
+        ("unknown", None, 12000),
+    ]
+
+
+def test_one_bad_file_does_not_cost_the_others_their_results(tmp_path):
+    good, bad = tmp_path / "[bold]pump.wav", tmp_path / "bad.mat"
+    soundfile.write(good, simulate(48000), 48000, "FLOAT")
+    bad.write_bytes(b"not MATLAB")
+    outcome = spawn("edge", "diagnose", bad, good, "--model", "cnn1d-demo")
+    assert "[bold]pump.wav: healthy" in outcome.stdout
+    assert "bad.mat cannot be read" in outcome.error
+
+
+def test_help_imports_nothing_heavy():
+    program = (
+        "import sys, edge.cli.main, export.cli, train.cli, train.bench.cli; print(*sys.modules)"
+    )
+    modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert not {"numpy", "pydantic", "torch"} & set(modules)
+
+
+def test_doctor_tests_each_shipped_model(without_tensorrt):
+    (report,) = call("edge", "doctor", "--json").results
+    outcomes = {(test["model"], test["backend"], test["result"]) for test in report["self_tests"]}
+    results = {"native": "passed", "onnxruntime": "passed", "tensorrt": "skipped"}
+    assert outcomes == {(name, *each) for name in shipped_names() for each in results.items()}
+    assert report["tensorrt"]["fix"]
+    assert "PortAudio" in report["portaudio"].get("version", "PortAudio")
+
+
+def test_a_jetson_is_described_from_its_files(tmp_path):
+    files = {
+        "proc/device-tree/model": "NVIDIA Jetson Orin Nano Developer Kit\0",
+        "etc/nv_tegra_release": "# R36 (release), REVISION: 4.3, GCID: 1, BOARD: generic",
+        "var/lib/nvpmodel/status": "pmode:0002",
+        "etc/nvpmodel.conf": "< POWER_MODEL ID=0 NAME=15W >\n< POWER_MODEL ID=2 NAME=MAXN_SUPER >",
+        "sys/class/devfreq/17000000.gpu/max_freq": "1020000000\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    found = describe_hardware(tmp_path)
+    assert found["board"].endswith("Kit")
+    assert [found[key] for key in ("l4t", "jetpack", "power_mode", "gpu_mhz")] == [
+        "36.4.3",
+        "6.1 or 6.2",
+        "MAXN_SUPER",
+        {"max": 1020},
+    ]
+
+
+QUICK = ("--model", "cnn1d", "--seconds", 0.01)
+
+
+def test_bench_covers_each_combination_with_its_hardware(without_tensorrt):
+    rows = call("edge-bench", *QUICK, "--batch", 1, "--batch", 3, "--json").results
+    assert (
+        len({(row["backend"], row["precision"], row["batch"], row["mode"]) for row in rows}) == 16
+    )
+    for row in rows:
+        assert 0 < row["p50_us"] <= row["p90_us"] <= row["p99_us"] <= row["p999_us"]
+        assert row["hardware"]["processor"]
+
+
+def test_the_budget_passes_and_fails():
+    options = (*QUICK, "--batch", 1, "--backend", "native", "--budget-us")
+    assert call("edge-bench", *options, 1e9).status == 0
+    assert "over the budget of 0.01 us" in call("edge-bench", *options, 0.01).error
+
+
+def test_bench_sets_peers_beside_us():
+    rows = call(
+        "edge-bench",
+        "--model",
+        "wear-compact",
+        "--seconds",
+        0.01,
+        "--batch",
+        1,
+        "--peers",
+        "--json",
+    ).results
+    assert {row["backend"] for row in rows if row["peer"]} >= {
+        "PyTorch",
+        "ONNX Runtime",
+        "OpenVINO",
+    }
+    assert all(row["times_fastest_peer"] > 0 for row in rows if not row["peer"])
+    assert sys.modules["openvino_telemetry"] is None
+
+
+@pytest.mark.parametrize("name", ["cnn1d", "fault-compact"])
+def test_every_form_of_every_peer_computes_the_same_network(name):
+    bundle = read_bundle(name)
+    inputs, expected = bundle.self_test_windows, bundle.expected["fp32"]
+    for form in _peer_forms(bundle, inputs, len(inputs)):
+        error = np.abs(form.predict(inputs) - expected).max(axis=1)
+        assert np.median(error) < (1e-4 if form.precision == "fp32" else 0.1), form
+
+
+def test_bench_train_reports_time_per_sample():
+    (row,) = call("edge-bench", "train", "--batch", 8, "--seconds", 0.03, "--json").results
+    assert row["sample_us"] > 0
+    assert row["paper_us"] == [110, 119]
+
+
+def test_percentiles_are_those_of_trtexec():
+    assert percentiles(range(1, 1001)) == {
+        "p50_us": 500,
+        "p90_us": 900,
+        "p99_us": 990,
+        "p999_us": 999,
+    }
+
+
+def test_subjects_take_turns_on_changing_inputs():
+    calls = []
+    subjects = [
+        Subject(name, "", lambda window, name=name: calls.append((name, window))) for name in "ab"
+    ]
+    back_to_back(subjects, range(5), 0.01)
+    names = "".join(name for name, _ in calls)
+    assert names.count("ab") == 20
+    assert {window for _, window in calls} == set(range(5))

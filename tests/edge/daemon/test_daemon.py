@@ -1,0 +1,139 @@
+import json
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+import soundfile
+import yaml
+
+from edge.daemon import sources
+from edge.daemon.config import DaemonConfig, Simulation
+from edge.settings import read_settings
+from tests.support.commands import call, command_line, spawn
+from tests.support.signals import simulate
+
+CONFIGS = Path(__file__).parents[3] / "configs/device"
+
+
+def config(folder, source, models=("cnn1d-demo",), **top):
+    machine = {"name": "pump", "source": source, "models": list(models)}
+    (folder / "device.yaml").write_text(yaml.safe_dump({"machines": [machine], **top}))
+    return folder / "device.yaml"
+
+
+def test_the_demo_motor_goes_from_healthy_to_a_warning():
+    results = spawn("edge", "demo", "--seconds", 3, "--json").results
+    assert len(results) == 90
+    assert {each["condition"] for each in results[:18]} == {"healthy"}
+    assert {each["condition"] for each in results} <= {"healthy", "unknown", "outer_race"}
+    assert (results[0]["alarm"], results[-1]["alarm"], results[-1]["label"]) == (
+        "none",
+        "warning",
+        "outer_race",
+    )
+    assert results[-1]["time"] - results[0]["time"] > 2
+
+
+def test_the_demo_shows_verdicts_and_latency():
+    view = spawn("edge", "demo", "--seconds", 0.5).stdout
+    assert "outer_race" in view
+    assert "Latency" in view
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_stops_it_cleanly(tmp_path, number):
+    command = command_line("edge", "run", config(tmp_path, {"kind": "simulator", "paced": False}))
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as daemon:
+        lines = [daemon.stdout.readline()]
+        daemon.send_signal(number)
+        lines += daemon.stdout.readlines()
+        assert f"stopped after {len(lines)} results" in daemon.stderr.read()
+    assert daemon.returncode == 0
+    assert {json.loads(line)["machine"] for line in lines} == {"pump"}
+
+
+def test_replay_resamples_and_appends_beside_the_config(tmp_path):
+    soundfile.write(
+        tmp_path / "pump.wav",
+        simulate(96000, 96000, fault="ball", noise_g=0.07) / 10,
+        96000,
+        "FLOAT",
+    )
+    source = {"kind": "replay", "path": "pump.wav", "g_per_unit": 10, "paced": False}
+    path = config(tmp_path, source, output="out/results.jsonl")
+    assert call("edge", "run", path).results == call("edge", "run", path).results == []
+    results = [
+        json.loads(line) for line in (tmp_path / "out/results.jsonl").read_text().splitlines()
+    ]
+    assert [each["condition"] for each in results] == ["ball"] * 60
+    assert [results[29][key] for key in ("time_s", "rate_hz", "samples", "overrun_windows")] == [
+        1,
+        48000,
+        1600,
+        0,
+    ]
+
+
+def test_cnn1d_classifies_a_real_recording_in_native_int8(data, tmp_path):
+    source = {"kind": "replay", "path": str(data / "cwru/109.mat"), "paced": False}
+    results = call("edge", "run", config(tmp_path, source, ["cnn1d"], backend="native")).results
+    assert len(results) == 152
+    assert {(each["label"], each["backend"], each["precision"]) for each in results} == {
+        ("IR007", "native", "int8")
+    }
+
+
+def test_a_repeating_replay_marks_the_join_as_a_gap(tmp_path):
+    soundfile.write(tmp_path / "a.wav", simulate(1000), 48000)
+    settings = read_settings(
+        config(tmp_path, {"kind": "replay", "path": "a.wav", "paced": False, "repeat": True}),
+        DaemonConfig,
+    )
+    source = sources.open_source(settings.machines[0].source)
+    assert [source.read().follows_loss for _ in range(3)] == [False, True, True]
+
+
+def test_a_reader_that_stalls_sees_a_gap(monkeypatch):
+    source, now_s = sources.open_source(Simulation(kind="simulator")), [100.0]
+    monkeypatch.setattr(time, "monotonic", lambda: now_s[0])
+    assert source.read() is None
+    assert source.wait_s() == pytest.approx(0.01)
+    now_s[0] += 3
+    assert source.read().first_index == pytest.approx(2 * 48000, abs=480)
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        (
+            "machines: [{name: a, source: {kind: simulator, rmp: 5}, models: [cnn1d]}]",
+            "source.simulator.rmp: unknown key",
+        ),
+        ("machine: []", "machine: unknown key"),
+        ("machines: [{name: a, source: {kind: simulater}, models: [cnn1d]}]", "simulater"),
+        (
+            "machines: [{name: a, source: {kind: replay, path: x.wav}, models: [cnn1d]}]",
+            "x.wav is not a file",
+        ),
+        ("machines: [{name: a, source: {kind: simulator}, models: [cnn2]}]", "cnn2' is neither"),
+        (
+            "machines: [&a {name: a, source: {kind: simulator}, models: [cnn1d]}, *a]",
+            "two machines are named 'a'",
+        ),
+        ("backend: auto\nbackend: native", "'backend' is given twice"),
+        ("machines: [", "not valid YAML"),
+        ("", "top level"),
+    ],
+)
+def test_a_bad_config_is_named(tmp_path, text, named):
+    (tmp_path / "device.yaml").write_text(text)
+    assert named in call("edge", "run", tmp_path / "device.yaml").error
+
+
+@pytest.mark.parametrize("path", sorted(CONFIGS.iterdir()), ids=lambda path: path.name)
+def test_the_example_configs_are_valid(path):
+    assert read_settings(path, DaemonConfig).machines

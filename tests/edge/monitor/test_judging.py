@@ -1,0 +1,132 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import edge
+from edge.monitor.alarms import Alarm
+from edge.monitor.pipeline import WindowPipeline
+from edge.monitor.recording import diagnose
+from edge.monitor.verdict import Verdict
+from edge.monitor.windows import WindowJudge
+from firmware_bridge import Block
+from tests.support.signals import noise, simulate, windows_for
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.fixture
+def model():
+    return edge.load_model("cnn1d-demo", "native")
+
+
+def test_bad_windows_do_not_spoil_their_neighbours(model):
+    windows = windows_for(model, 9, fault="ball")
+    windows[1], windows[2, 5], windows[3, 5], windows[4, 1000:1400] = 0, np.nan, np.inf, 0
+    windows[5], windows[6], windows[7] = 0.2 * noise(1600), windows[6] * 100, windows[7] + 1
+    verdicts = WindowJudge(model).judge(windows)
+    assert [each.condition for each in verdicts] == [
+        "ball",
+        *["sensor_fault"] * 4,
+        *["unknown"] * 3,
+        "ball",
+    ]
+    for verdict, word in zip(
+        verdicts[1:8], ["flat", "NaN", "infinite", "part", "spectrum", "", "offset"], strict=True
+    ):
+        assert word in verdict.reason
+        assert verdict.label is None
+
+
+@pytest.mark.parametrize("failure", ["raises", "NaN"])
+def test_a_failed_inference_is_never_healthy(model, monkeypatch, failure):
+    def run(inputs):
+        if failure == "raises":
+            raise edge.BackendError("the GPU fell off the bus")
+        return np.full((len(inputs), 4), np.nan, np.float32)
+
+    monkeypatch.setattr(model.runner, "run", run)
+    (verdict,) = WindowJudge(model).judge(windows_for(model, 1))
+    assert verdict.condition == "unknown"
+    assert "inference failed" in verdict.reason
+
+
+def test_an_alarm_needs_persistence_and_a_dead_sensor_does_not_clear_it():
+    alarm = Alarm(10)
+
+    def after(count, condition, wear_level=None):
+        return [alarm.update(Verdict(condition, 1, wear_level=wear_level)) for _ in range(count)][
+            -1
+        ]
+
+    assert (after(6, "ball"), after(1, "ball")) == ("none", "warning")
+    assert (after(50, "sensor_fault"), after(50, "unknown")) == ("warning", "warning")
+    assert (after(7, "healthy"), after(1, "healthy")) == ("warning", "none")
+    assert (after(10, "abnormal", 6), after(10, "abnormal", 3)) == ("alarm", "warning")
+
+
+def test_windows_due_together_are_one_batch_and_return_to_their_channels(model, monkeypatch):
+    pipeline, batches, predict = WindowPipeline(model), [], model.predict
+    monkeypatch.setattr(
+        model, "predict", lambda windows: batches.append(len(windows)) or predict(windows)
+    )
+    pair = np.stack([simulate(3200), simulate(3200, fault="ball")])
+    pipeline.add_stream("pair", 48000, 2).write(Block(pair, 0))
+    pipeline.add_stream("single", 48000, 1, overlap=0.5).write(
+        Block(simulate(3200, fault="inner_race")[None], 0)
+    )
+    found = Counter(
+        (each.machine, each.channel, each.verdict.condition) for each in pipeline.judge_due()
+    )
+    assert found == {
+        ("pair", 0, "healthy"): 2,
+        ("pair", 1, "ball"): 2,
+        ("single", 0, "inner_race"): 3,
+    }
+    assert batches == [7]
+
+
+@pytest.mark.parametrize("rate_hz", [48000, 44100, 96000])
+@pytest.mark.parametrize("level_g", [0, 1])
+def test_a_flat_stream_is_never_judged_even_through_the_resampler(model, rate_hz, level_g):
+    pipeline = WindowPipeline(model)
+    pipeline.add_stream("dead", rate_hz, 1).write(
+        Block(np.full((1, rate_hz), level_g, np.float32), 0), last=True
+    )
+    conditions = [each.verdict.condition for each in pipeline.judge_due()]
+    assert conditions == ["sensor_fault"] * 30
+
+
+def joined(*parts):
+    return np.concatenate(parts, dtype=np.float32)
+
+
+@pytest.mark.parametrize(
+    ("samples", "rate_hz", "condition", "word"),
+    [
+        (simulate(48000), 48000, "healthy", None),
+        (simulate(96000, 96000, fault="outer_race", noise_g=0.07), 96000, "outer_race", None),
+        (joined(np.zeros(2000), simulate(48000)), 48000, "healthy", None),
+        (joined(simulate(38400), simulate(9600, fault="ball")), 48000, "ball", None),
+        (
+            joined(simulate(24000, fault="inner_race"), simulate(24000, fault="ball")),
+            48000,
+            "abnormal",
+            "different",
+        ),
+        (joined(simulate(38400), noise(9600)), 48000, "unknown", "spectrum"),
+        (joined(simulate(24000), np.zeros(24000)), 48000, "sensor_fault", "flat"),
+        (joined(simulate(48000), [np.nan]), 48000, "sensor_fault", "NaN"),
+        (joined(simulate(48000), [np.inf]), 44100, "sensor_fault", "infinite"),
+        (joined(np.ones(100)), 200, "sensor_fault", "flat"),
+        (simulate(1599), 48000, "unknown", "shorter than one window"),
+        (simulate(48000), 200, "unknown", "too slow"),
+    ],
+)
+def test_one_verdict_for_a_recording(model, samples, rate_hz, condition, word):
+    result = diagnose(np.array_split(samples, 3), rate_hz, model)
+    assert (result["condition"], result["samples"]) == (condition, len(samples))
+    assert word in result["reason"] if word else result["reason"] is None
+    assert result["rms_g"] == (
+        pytest.approx(samples.std(), rel=1e-4) if np.isfinite(samples).all() else None
+    )
