@@ -24,8 +24,9 @@ def to_fp32(network: nn.Module, input_shape: Sequence[int]) -> onnx.ModelProto:
     """With batch norm folded in, Softmax added, and any batch size."""
     content = io.BytesIO()
     with warnings.catch_warnings():
-        # The newer exporter starts at opset 18 and needs seconds, not milliseconds.
-        warnings.simplefilter("ignore", DeprecationWarning)
+        # The older exporter, since the newer starts at opset 18. The parity check, and not its
+        # warnings, says whether the graph is right.
+        warnings.simplefilter("ignore")
         try:
             torch.onnx.export(
                 nn.Sequential(network, nn.Softmax(dim=1)).eval(),

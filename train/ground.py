@@ -1,9 +1,9 @@
 """Fits the check that tells when a window is off a model's ground. Never sees test windows."""
 
 import warnings
-from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
@@ -25,13 +25,19 @@ def fit_ground(dataset: Dataset) -> Ground:
     bands = min(MOST_BANDS, dataset.window_samples // 8)
     shape_of, random = SpectralShape(dataset.window_samples, bands), np.random.default_rng(0)
     draws = DRAWS_PER_CLASS * len(dataset.labels) // BATCH_WINDOWS
-    drawn = (dataset.draw(BATCH_WINDOWS, random) for _ in range(draws))
+    sources = {
+        "drawn": (dataset.draw(BATCH_WINDOWS, random) for _ in range(draws)),
+        "plain": dataset.batches("train", at_most=draws * BATCH_WINDOWS),
+        "validation": dataset.batches("validation"),
+    }
     rows = [
-        (classes, shape_of(windows), windows.std(axis=1), windows.mean(axis=1))
-        for windows, classes in chain(drawn, dataset.batches("validation"))
+        (np.full(len(classes), name), classes, shape_of(windows), windows.std(1), windows.mean(1))
+        for name, batches in sources.items()
+        for windows, classes in batches
     ]
-    classes, shapes, rms_g, offset_g = map(np.concatenate, zip(*rows, strict=True))
-    trained = np.arange(len(classes)) < draws * BATCH_WINDOWS
+    source, classes, shapes, rms_g, offset_g = map(np.concatenate, zip(*rows, strict=True))
+    white = shape_of(random.standard_normal((BATCH_WINDOWS, dataset.window_samples), np.float32))
+    white_contrast = float(white.std(axis=1).max())
     # An offset well below the vibration itself is harmless, though the training data had none.
     slack_g = 0.25 * float(np.quantile(rms_g, 0.05))
     offsets = Range(lowest=offset_g.min() - slack_g, highest=offset_g.max() + slack_g)
@@ -40,12 +46,17 @@ def fit_ground(dataset: Dataset) -> Ground:
         bands=bands,
         offset_g=offsets if isinstance(dataset.preprocessing, Waveform) else None,
         classes=[
-            _fit_class(shapes[own & trained], shapes[own & ~trained], rms_g[own]) for own in members
+            _fit_class(shapes[own], source[own], rms_g[own], white_contrast) for own in members
         ],
     )
 
 
-def _fit_class(trained: Floats, validation: Floats, rms_g: Floats) -> ClassGround:
+def _fit_class(
+    shapes: Floats, source: NDArray[np.str_], rms_g: Floats, white_contrast: float
+) -> ClassGround:
+    trained, validation = shapes[source == "drawn"], shapes[source == "validation"]
+    # Training with noise brings white noise near; only a class recorded so may look like it.
+    recorded_contrast = shapes[source != "drawn"].std(axis=1).min(initial=np.inf)
     mixture = GaussianMixture(
         SHAPES_PER_CLASS,
         covariance_type="diag",
@@ -59,13 +70,14 @@ def _fit_class(trained: Floats, validation: Floats, rms_g: Floats) -> ClassGroun
         mixture.fit(trained.astype(float))
     typical, spreads = mixture.means_.round(2), np.sqrt(mixture.covariances_).round(2)
     usual = max(
-        float(np.quantile(deviation(shapes, typical, spreads), quantile))
-        for shapes, quantile in ((trained, 0.995), (validation, 0.95))
-        if len(shapes)
+        float(np.quantile(deviation(some, typical, spreads), quantile))
+        for some, quantile in ((trained, 0.995), (validation, 0.95))
+        if len(some)
     )
     return ClassGround(
         rms_g=Range(lowest=rms_g.min() / LEVEL_MARGIN, highest=rms_g.max() * LEVEL_MARGIN),
         shapes=typical.tolist(),
         spreads=spreads.tolist(),
         limit=DEVIATION_MARGIN * max(usual, 1.0),
+        least_contrast=min(white_contrast, recorded_contrast / LEVEL_MARGIN),
     )

@@ -14,7 +14,7 @@ from train.catalogues.record import Record
 from train.config import TrainConfig
 from train.dataset import common_rate_hz
 
-SHORTEST_WINDOW = 1024
+SHORTEST_WINDOW = {"labelled": 512, "runs": 2048}
 # Fewer windows than this in a class give a score that means nothing.
 LEAST_CLASS_WINDOWS = 10
 FAULT_RECIPE: dict[str, Any] = {
@@ -81,7 +81,9 @@ def config_for(
         )
     recipe = WEAR_RECIPE if catalogue.kind == "runs" else FAULT_RECIPE
     window_samples = _window_samples(
-        catalogue.load(Path()).records, recipe["transform"]["window_samples"]
+        catalogue.load(Path()).records,
+        recipe["transform"]["window_samples"],
+        SHORTEST_WINDOW[catalogue.kind],
     )
     content = recipe | {
         "name": re.sub(r"[^\w.-]+", "-", name).lstrip(".-") or "model",
@@ -92,7 +94,7 @@ def config_for(
     return check_settings(content, TrainConfig, str(path))
 
 
-def _window_samples(records: list[Record], preferred: int) -> int:
+def _window_samples(records: list[Record], preferred: int, shortest: int) -> int:
     """Halved until every recording holds one with room to spare, and every class holds enough."""
     rate_hz, window_samples = common_rate_hz(records), preferred
     lengths = [(record, int(len(record.samples) / record.rate_hz * rate_hz)) for record in records]
@@ -102,9 +104,9 @@ def _window_samples(records: list[Record], preferred: int) -> int:
             windows[record.label] += length // window_samples
         label, fewest = windows.most_common()[-1]
         fits = min(length for _, length in lengths) >= 1.2 * window_samples
-        if fewest >= LEAST_CLASS_WINDOWS and (fits or window_samples <= SHORTEST_WINDOW):
+        if fewest >= LEAST_CLASS_WINDOWS and (fits or window_samples <= shortest):
             return window_samples
-        if window_samples <= SHORTEST_WINDOW:
+        if window_samples <= shortest:
             raise InputError(
                 f"too little data: class '{label}' has {fewest} window(s) of {window_samples} "
                 f"samples, and needs {LEAST_CLASS_WINDOWS}; add longer or more recordings"

@@ -60,12 +60,12 @@ def console(stderr: bool = False) -> "Console":
     )
 
 
-def table(title: str | None, rows: Rows) -> "Table":
+def _table(rows: Rows) -> "Table":
     """The first row holds the column titles."""
     from rich import box
     from rich.table import Table
 
-    result = Table(title=title, box=box.SIMPLE_HEAD, title_justify="left", title_style="bold")
+    result = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for column in rows[0]:
         result.add_column(column, overflow="fold")
     for row in rows[1:]:
@@ -74,7 +74,12 @@ def table(title: str | None, rows: Rows) -> "Table":
 
 
 def print_report(tables: Mapping[str, Rows], notes: Sequence[str] = ()) -> None:
-    console().print(*(table(title, rows) for title, rows in tables.items()), *notes, sep="\n")
+    out = console()
+    for title, rows in tables.items():
+        out.print(title, style="bold")
+        out.print(_table(rows))
+    for note in notes:
+        out.print(note, soft_wrap=True)
 
 
 def progress_bar() -> "Progress":

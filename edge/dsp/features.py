@@ -39,18 +39,26 @@ def statistics(windows: Floats) -> Doubles:
 
 
 class BandPowers:
-    """Mean-square acceleration (g^2) in equal bands from just above 0 Hz to half the rate."""
+    """Mean-square acceleration (g^2) in equal bands from just above 0 Hz to half the rate.
 
-    def __init__(self, window_samples: int, bands: int) -> None:
-        bins = window_samples // 2
+    It is the mean over `segments` equal parts of the window. The FFT takes four parts at once, so
+    that four or more cost less than half as much as one.
+    """
+
+    def __init__(self, window_samples: int, bands: int, segments: int = 1) -> None:
+        self._segments, self._segment_samples = segments, window_samples // segments
+        bins = self._segment_samples // 2
         # Bin 0 is the sensor's offset, and the Hann taper spreads that into bin 1.
         edges = np.linspace(0, bins, bands + 1).round().astype(np.intp).clip(min=2)
         self._starts = 2 * edges[:-1]
-        taper = np.hanning(window_samples + 1)[:-1]
-        self._taper = (taper / np.sqrt(bins * np.sum(taper**2))).astype(np.float32)
+        taper = np.hanning(self._segment_samples + 1)[:-1]
+        taper /= np.sqrt(segments * bins * np.sum(taper**2))
+        self._taper = np.tile(taper, (1, segments)).astype(np.float32)
 
     def __call__(self, windows: Floats) -> Floats:
-        parts = rfft(windows * self._taper, overwrite_x=True).view(np.float32)
+        """From (n, samples) to (n, bands)."""
+        tapered = (windows * self._taper).reshape(-1, self._segments, self._segment_samples)
+        parts = rfft(tapered).view(np.float32)
         parts *= parts
-        powers: Floats = np.add.reduceat(parts, self._starts, axis=-1)
+        powers: Floats = np.add.reduceat(np.add.reduce(parts, axis=1), self._starts, axis=1)
         return powers

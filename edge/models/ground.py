@@ -18,13 +18,15 @@ class Range(Settings):
 class ClassGround(Settings):
     """One class's level, and its spectrum as a few typical shapes with their spreads.
 
-    `limit` bounds the mean squared deviation from the nearest shape, in spreads.
+    `limit` bounds the mean squared deviation from the nearest shape, in spreads. A shape whose
+    bands vary by less than `least_contrast` is taken for white noise.
     """
 
     rms_g: Range
     shapes: list[list[float]] = Field(min_length=1)
     spreads: list[list[PositiveFloat]]
     limit: PositiveFloat
+    least_contrast: float
 
 
 class Ground(Settings):
@@ -73,16 +75,18 @@ class GroundCheck:
 
     def objections(self, windows: Floats, classes: Integers) -> list[str | None]:
         """For each window, why it is unlike the class that the network gave it, or None."""
-        deviations = deviation(
-            self._shape_of(windows), self._typical[classes], self._spreads[classes]
-        )
-        measures = classes, windows.mean(axis=1), windows.std(axis=1), deviations
-        return [
-            self._objection(*row) for row in zip(*(each.tolist() for each in measures), strict=True)
-        ]
+        shapes = self._shape_of(windows)
+        distances = deviation(shapes, self._typical[classes], self._spreads[classes])
+        measures = classes, windows.mean(axis=1), windows.std(axis=1), distances, shapes.std(axis=1)
+        rows = zip(*(each.tolist() for each in measures), strict=True)
+        return [self._objection(*row) for row in rows]
 
-    def _objection(self, index: int, offset_g: float, rms_g: float, distance: float) -> str | None:
+    def _objection(
+        self, index: int, offset_g: float, rms_g: float, distance: float, contrast: float
+    ) -> str | None:
         known, offsets = self._ground.classes[index], self._ground.offset_g
+        if contrast < known.least_contrast:
+            return "the spectrum is that of white noise, not of a machine"
         if not distance <= known.limit:
             return "the spectrum is unlike those that the model trained on"
         if not known.rms_g.lowest <= rms_g <= known.rms_g.highest:

@@ -1,3 +1,5 @@
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -34,7 +36,8 @@ class Model:
         Raises SignalError for a flat, NaN or infinite window. It does not check that the signal
         is like the training data: `edge.monitor.windows.WindowJudge` does.
         """
-        samples = self._as_float32(window)
+        ready = type(window) is np.ndarray and window.dtype is FLOAT32 and window.flags.c_contiguous
+        samples: Any = window if ready else _as_float32(window)
         if samples.shape == self._one_window and plainly_sound(samples):
             probabilities: Floats = self.runner.run(self._prepare(samples[None]))[0]
             return probabilities
@@ -73,15 +76,13 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model {self.manifest.name} on {self.backend} in {self.precision}>"
 
-    @staticmethod
-    def _as_float32(window: ArrayLike) -> Floats:
-        try:
-            samples = np.asarray(window, order="C")
-        except ValueError as error:
-            raise InputError(f"the windows do not have one shape: {error}") from error
-        if samples.dtype is FLOAT32:
-            return samples
-        if samples.dtype.kind not in "iuf":
-            raise InputError(f"a window holds real numbers in g, not {samples.dtype}")
-        with np.errstate(over="ignore"):
-            return samples.astype(FLOAT32)
+
+def _as_float32(window: ArrayLike) -> Floats:
+    try:
+        samples = np.asarray(window, order="C")
+    except ValueError as error:
+        raise InputError(f"the windows do not have one shape: {error}") from error
+    if samples.dtype.kind not in "iuf":
+        raise InputError(f"a window holds real numbers in g, not {samples.dtype}")
+    with np.errstate(over="ignore"):
+        return samples.astype(FLOAT32)

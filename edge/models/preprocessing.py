@@ -70,22 +70,27 @@ class Features(Settings):
 
 
 class Bands(Features):
-    """The logarithm of the power in equal frequency bands."""
+    """The logarithm of the power in equal frequency bands, averaged over parts of the window."""
 
     kind: Literal["bands"] = "bands"
-    bands: int = Field(128, ge=1)
+    bands: int = Field(64, ge=1)
+    segments: int = Field(4, ge=1)
 
     def shape(self, window_samples: int) -> tuple[int, ...]:
-        if window_samples < 8 * self.bands:
+        least = 8 * self.bands * self.segments
+        if window_samples < least or window_samples % self.segments:
             raise ValueError(
-                f"{self.bands} bands need a window of {8 * self.bands} samples or more"
+                f"these bands need a window of {least} samples or more, divisible by {self.segments}"
             )
         return (self.bands,)
 
     def measure(self, window_samples: int) -> Prepare:
         from edge.dsp.features import BandPowers
 
-        powers, silence = BandPowers(window_samples, self.bands), np.float32(SILENCE_G2)
+        powers, silence = (
+            BandPowers(window_samples, self.bands, self.segments),
+            np.float32(SILENCE_G2),
+        )
         return lambda windows: np.log(powers(windows) + silence)
 
 

@@ -1,6 +1,5 @@
 """Whether a window can be vibration at all."""
 
-import numpy as np
 
 from edge.arrays import Floats
 
@@ -9,6 +8,7 @@ FLAT_G = 1e-7
 FLAT_FRACTION_OF_OFFSET = 1e-5
 # Far beyond any accelerometer, and far below where squares overflow float32.
 LIMIT_G = 1e12
+LIMIT_G2 = LIMIT_G**2
 
 
 def signal_faults(windows: Floats) -> dict[int, str]:
@@ -27,8 +27,7 @@ def signal_faults(windows: Floats) -> dict[int, str]:
 
 def plainly_sound(window: Floats) -> bool:
     """A shortcut for one window: True only where `signal_faults` would find nothing."""
-    first, second = window.item(0), window.item(1)
-    return not _is_flat(first, second) and bool(np.vdot(window, window) < LIMIT_G**2)
+    return not _is_flat(window.item(0), window.item(1)) and float(window.dot(window)) < LIMIT_G2
 
 
 def _is_flat(one_g: float, other_g: float) -> bool:

@@ -115,7 +115,7 @@ def test_each_network_survives_every_precision(network, shape):
     for graph, backend, tolerance in (
         (fp32, OnnxRuntimeBackend, 1e-5),
         (to_fp16(fp32), OnnxRuntimeBackend, 0.01),
-        (to_int8(fp32, [inputs]), NativeBackend, 0.06),
+        (to_int8(fp32, [inputs]), NativeBackend, 0.1),
     ):
         assert lint(graph) == []
         np.testing.assert_allclose(

@@ -95,7 +95,7 @@ def test_what_a_class_means_is_never_guessed(classes):
     [
         (lambda data: record(data / "ball/only.wav", 30), "class 'ball' has no recording to spare"),
         (
-            lambda data: [record(data / f"ball/{n}.wav", 30 + n, seconds=0.2) for n in (0, 1)],
+            lambda data: [record(data / f"ball/{n}.wav", 30 + n, seconds=0.1) for n in (0, 1)],
             "too little data: class 'ball'",
         ),
         (lambda data: (data / "ball").mkdir(), "ball holds no recordings"),

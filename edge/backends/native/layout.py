@@ -126,7 +126,7 @@ class Layout:
         limit = self.target.accumulators // pool_area
         tiles = [
             (tile_vectors, tile_columns)
-            for tile_vectors in range(1, min(vectors, limit, 8) + 1)
+            for tile_vectors in range(1, min(vectors, limit) + 1)
             for tile_columns in range(1, min(columns, limit // tile_vectors) + 1)
             # Wide tiles hold their weights in registers too.
             if tile_vectors <= 4 or tile_columns * pool_area == 1

@@ -58,7 +58,7 @@ def _plain(emit: Emitter, sums: Value, inputs: Value, weights: Value, signed: bo
 TARGETS = {
     target.name: target
     for target in (
-        Target("avx512-vnni", ("avx512bw", "avx512vnni"), 16, 24, _vnni, 128),
+        Target("avx512-vnni", ("avx512bw", "avx512vnni"), 16, 16, _vnni, 128),
         Target("avx2", ("avx2",), 8, 8, _avx2),
         Target("neon-sdot", ("dotprod",), 4, 16, _sdot),
         Target("plain", (), 4, 8, _plain),

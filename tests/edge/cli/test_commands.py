@@ -114,7 +114,7 @@ def test_bench_sets_peers_beside_us():
 @pytest.mark.parametrize("name", ["cnn1d", "fault-compact"])
 def test_every_form_of_every_peer_computes_the_same_network(name):
     bundle = read_bundle(name)
-    inputs, expected = bundle.self_test_windows, bundle.expected["fp32"]
+    inputs, expected = bundle.self_test_windows.copy(), bundle.expected["fp32"]
     for form in _peer_forms(bundle, inputs, len(inputs)):
         error = np.abs(form.predict(inputs) - expected).max(axis=1)
         assert np.median(error) < (1e-4 if form.precision == "fp32" else 0.1), form

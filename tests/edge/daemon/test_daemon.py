@@ -10,6 +10,7 @@ import yaml
 
 from edge.daemon import sources
 from edge.daemon.config import DaemonConfig, Simulation
+from edge.dsp.resample import resample
 from edge.settings import read_settings
 from tests.support.commands import call, command_line, spawn
 from tests.support.signals import simulate
@@ -59,7 +60,7 @@ def test_a_signal_stops_it_cleanly(tmp_path, number):
 def test_replay_resamples_and_appends_beside_the_config(tmp_path):
     soundfile.write(
         tmp_path / "pump.wav",
-        simulate(96000, 96000, fault="ball", noise_g=0.07) / 10,
+        resample(simulate(48000, fault="ball"), 48000, 96000) / 10,
         96000,
         "FLOAT",
     )

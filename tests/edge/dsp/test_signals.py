@@ -70,6 +70,7 @@ def test_statistics_of_a_sine():
     np.testing.assert_allclose(statistics(sine(1, 48000, 48000)), expected, atol=1e-3)
 
 
-def test_band_powers_sum_to_the_variance_and_ignore_an_offset():
-    powers = BandPowers(4096, 16)(5 + 3 * sine(3300, 16000, 4096)[None])[0]
+@pytest.mark.parametrize("segments", [1, 4])
+def test_band_powers_sum_to_the_variance_and_ignore_an_offset(segments):
+    powers = BandPowers(4096, 16, segments)(5 + 3 * sine(3300, 16000, 4096)[None])[0]
     assert (powers.argmax(), powers.sum()) == (6, pytest.approx(4.5, rel=1e-3))

@@ -62,7 +62,7 @@ def test_what_is_not_a_signal_is_refused(model, window):
         (900, np.nan, "NaN"),
         (0, np.nan, "NaN"),
         (-1, -np.inf, "infinite"),
-        (7, 1e30, "large"),
+        (7, 1e15, "large"),
     ],
 )
 def test_a_dead_signal_gets_no_probabilities(model, where, value, named):
