@@ -103,6 +103,9 @@ def evaluate(
     ] = None,
     backend: BackendOption = "auto",
     precision: PrecisionOption = "auto",
+    hop: Annotated[
+        int | None, Option(min=1, help="Samples between windows, to overlap them.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Score a run or an exported model on the test part."""
@@ -110,7 +113,7 @@ def evaluate(
     from train.reports.pages import class_rows, part_rows
     from train.reports.wording import meaning_of_score
 
-    result = evaluate(config, model, data, backend, precision)
+    result = evaluate(config, model, data, backend, precision, hop)
     if json:
         print_json(result.summary())
     else:

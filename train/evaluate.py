@@ -42,6 +42,7 @@ def evaluate(
     data_folder: Path | None,
     backend: str,
     precision: str,
+    hop_samples: int | None,
 ) -> Evaluation:
     if run_or_config.is_dir():
         run = open_run(run_or_config)
@@ -62,13 +63,13 @@ def evaluate(
             f"{model.manifest.name} on {model.backend} in {model.precision}",
             model.predict,
         )
-    test = score(predict, dataset.batches("test"), dataset.labels)
-    stress = stress_scores(predict, dataset, config.stress)
+    test = score(predict, dataset.batches("test", hop_samples), dataset.labels)
+    stress = stress_scores(predict, dataset, config.stress, hop_samples)
     return Evaluation(subject, dataset.shared, list(dataset.conditions.values()), test, stress)
 
 
 def stress_scores(
-    predict: Predict, dataset: Dataset, stresses: dict[str, Stress]
+    predict: Predict, dataset: Dataset, stresses: dict[str, Stress], hop_samples: int | None = None
 ) -> dict[str, Scores]:
     random = np.random.default_rng(0)
 
@@ -80,7 +81,10 @@ def stress_scores(
     return {
         name: score(
             predict,
-            ((stressed(windows, stress), classes) for windows, classes in dataset.batches("test")),
+            (
+                (stressed(windows, stress), classes)
+                for windows, classes in dataset.batches("test", hop_samples)
+            ),
             dataset.labels,
         )
         for name, stress in stresses.items()

@@ -79,9 +79,10 @@ def _results(
         labels=dataset.labels,
         conditions=list(dataset.conditions.values()),
         preprocessing=dataset.preprocessing,
-        ground=fit_ground(dataset),
+        units="evidence" if dataset.task == "envelope" else "g",
+        ground=None if dataset.task == "envelope" else fit_ground(dataset),
     )
-    ground = GroundCheck(model.ground, model.window_samples)
+    ground = model.ground and GroundCheck(model.ground, model.window_samples)
     off_ground, predicting_s = 0, 0.0
 
     def predict_test(windows: Floats) -> Floats:
@@ -89,7 +90,8 @@ def _results(
         started_s = time.perf_counter()
         probabilities = trainer.predict(windows)
         predicting_s += time.perf_counter() - started_s
-        off_ground += sum(map(bool, ground.objections(windows, probabilities.argmax(axis=1))))
+        if ground:
+            off_ground += sum(map(bool, ground.objections(windows, probabilities.argmax(axis=1))))
         return probabilities
 
     train = score(

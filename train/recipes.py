@@ -8,9 +8,9 @@ from typing import Any
 from edge.errors import InputError
 from edge.recordings import ReadOptions, list_recordings
 from edge.settings import check_settings
-from train.catalogues import Labelled, RunsToFailure
-from train.catalogues.labelled import class_folders
+from train.catalogues.labelled import Labelled, class_folders
 from train.catalogues.record import Record
+from train.catalogues.runs import RunsToFailure
 from train.config import TrainConfig
 from train.dataset import common_rate_hz
 
@@ -19,7 +19,7 @@ SHORTEST_WINDOW = {"labelled": 512, "runs": 2048}
 LEAST_CLASS_WINDOWS = 10
 FAULT_RECIPE: dict[str, Any] = {
     "transform": {
-        "window_samples": 4096,
+        "window_samples": 8192,
         "augmentation": {
             "offset_g": 1.1,
             "gain": 2.5,
@@ -33,9 +33,9 @@ FAULT_RECIPE: dict[str, Any] = {
         "kind": "chain",
         "standardise": True,
         "layers": [
-            {"channels": 32, "kernel": 32, "stride": 4, "pool": 4},
-            {"channels": 32, "kernel": 3, "pool": 2},
+            {"channels": 16, "kernel": 32, "stride": 4, "pool": 4},
             {"channels": 32, "kernel": 3, "pool": 4},
+            {"channels": 32, "kernel": 3, "pool": 2},
             {"channels": 48, "kernel": 3, "pool": 2},
             {"channels": 64, "kernel": 3},
         ],

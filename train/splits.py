@@ -1,5 +1,6 @@
 """Splits say which stretches of which records train, validate and test."""
 
+from collections import Counter, defaultdict
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -128,14 +129,18 @@ def _hold_out(
     keep: int = 1,
 ) -> NDArray[np.bool_]:
     """Marks about `fraction` of each class's groups, always leaving it `keep` of them."""
-    groups_of: dict[str, set[str]] = {label: set(groups[labels == label]) for label in set(labels)}
-    held: set[str] = set()
-    for label in sorted(groups_of, key=lambda label: (len(groups_of[label]), label)):
-        wanted = max(round(fraction * len(groups_of[label])), 1)
-        for group in random.permutation(sorted(groups_of[label] - held)):
-            if len(groups_of[label] & held) >= wanted:
+    labels_of: dict[str, set[str]] = defaultdict(set)
+    for group, label in zip(groups.tolist(), labels.tolist(), strict=True):
+        labels_of[group].add(label)
+    totals = Counter(label for each in labels_of.values() for label in each)
+    left, held = totals.copy(), set[str]()
+    for label in sorted(totals, key=lambda label: (totals[label], label)):
+        enough_left = totals[label] - max(round(fraction * totals[label]), 1)
+        for group in random.permutation(sorted(set(groups[labels == label]) - held)):
+            if left[label] <= enough_left:
                 break
             # A bearing that was run to failure belongs to every class.
-            if all(len(each - held) > keep for each in groups_of.values() if group in each):
+            if all(left[each] > keep for each in labels_of[group]):
                 held.add(group)
+                left.subtract(labels_of[group])
     return np.isin(groups, sorted(held))

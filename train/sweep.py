@@ -8,10 +8,10 @@ from typing import Any
 
 from edge.cli.console import Rows
 from edge.errors import InputError
+from edge.reports.page import write_page
 from edge.settings import check_settings
 from train.config import TrainConfig
 from train.fit import fit
-from train.reports.pages import write_page
 from train.reports.wording import SHARES, meaning_of_score
 from train.run import REPORT, Results
 

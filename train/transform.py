@@ -72,7 +72,7 @@ class Augmentation(Settings):
 class Transform(Settings):
     """`rate_hz` defaults to the recordings' own, or to just under the lowest if they differ."""
 
-    window_samples: int = Field(ge=64)
+    window_samples: int = Field(ge=16)
     rate_hz: PositiveFloat | None = None
     preprocessing: Preprocessing = Waveform()
     augmentation: Augmentation = Augmentation()

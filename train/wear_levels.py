@@ -21,6 +21,7 @@ ENTROPY_SNAPSHOTS = 10
 STOPPED_FRACTION = 0.25
 # Less than this rise in RMS is ordinary drift, and levels cut from it would be invented.
 LEAST_RISE = 1.2
+LEAST_STATES_PER_LEVEL = 2
 
 
 @dataclass(frozen=True)
@@ -97,11 +98,15 @@ def _wear_indicator(snapshots: list[Snapshot]) -> Doubles:
 
 
 def _cluster(values: Doubles, level_count: int) -> Integers:
-    if (distinct := len(np.unique(values))) < level_count:
+    if len(values) < level_count or not np.ptp(values):
         raise InputError(
-            f"the run shows only {distinct} distinct states, too few for {level_count} levels; "
-            "give more snapshots or fewer --levels"
+            f"{len(values)} running snapshot(s), or ones so alike, are too few for {level_count} "
+            "levels; give more snapshots or fewer --levels"
         )
+    # A sudden failure has few states. Clustering would split noise, so levels are skipped instead.
+    if len(np.unique(values)) < LEAST_STATES_PER_LEVEL * level_count:
+        shares = (values - values.min()) / np.ptp(values)
+        return np.asarray(np.rint(shares * (level_count - 1)), np.int64)
     means = KMeans(level_count, n_init=20, tol=0, random_state=0).fit(values[:, None])
     rank_of_cluster = np.argsort(np.argsort(means.cluster_centers_[:, 0]))
     return np.asarray(rank_of_cluster[means.labels_], np.int64)

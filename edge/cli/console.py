@@ -16,9 +16,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 Rows = list[list[str]]
-EXTRA_OF_MODULE = {"openvino": "bench"} | dict.fromkeys(
-    ("torch", "sklearn", "matplotlib", "jinja2", "libarchive"), "train"
-)
+EXTRA_OF_MODULE = {"openvino": "bench"} | dict.fromkeys(("torch", "sklearn", "libarchive"), "train")
 
 
 class App(typer.Typer):

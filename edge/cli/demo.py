@@ -11,8 +11,9 @@ from rich.panel import Panel
 from rich.text import Text
 
 from edge.cli.console import console
+from edge.daemon.block_watch import Result
 from edge.daemon.config import DaemonConfig, Machine, Simulation
-from edge.daemon.loop import Daemon, Result
+from edge.daemon.loop import Daemon
 from edge.daemon.stopping import StopSignals
 
 MODEL = "cnn1d-demo"

@@ -6,15 +6,10 @@ from typing import Annotated, cast
 
 from typer import Argument, Option
 
-from edge.cli.console import App, console, print_json, print_report
+from edge.cli import options
+from edge.cli.console import App, print_json, print_report
 from edge.cli.options import (
-    BackendOption,
-    Channel,
     Json,
-    PrecisionOption,
-    Rate,
-    Scale,
-    read_options,
 )
 from edge.errors import EdgeError, InputError
 
@@ -68,35 +63,78 @@ def run(
 @app.command()
 def diagnose(
     files: Annotated[list[Path], Argument(help="Recordings.")],
-    model: Annotated[str, Option(help="A shipped model's name, or a bundle.")],
-    rate: Rate = None,
-    channel: Channel = None,
-    scale: Scale = None,
-    backend: BackendOption = "auto",
-    precision: PrecisionOption = "auto",
+    model: Annotated[str, Option(help="A shipped model's name, or a bundle.")] = "envelope",
+    rpm: options.Rpm = None,
+    bearing: options.Bearing = None,
+    orders: options.Orders = None,
+    dimensions: options.Dimensions = None,
+    iso_class: options.IsoClass = None,
+    rate: options.Rate = None,
+    channel: options.Channel = None,
+    scale: options.Scale = None,
+    backend: options.BackendOption = "auto",
+    precision: options.PrecisionOption = "auto",
+    report: options.Report = None,
     json: Json = False,
 ) -> None:
     """Give one verdict for each recording."""
-    from edge.cli.diagnosis import describe
+    from edge.cli.findings import diagnose_files
     from edge.models.loading import load_model
-    from edge.monitor.recording import diagnose
-    from edge.recordings import open_recording
 
-    options, loaded = read_options(rate, channel, scale), load_model(model, backend, precision)
-    unread = []
-    for path in files:
-        try:
-            recording = open_recording(path, options)
-            result = {"file": str(path), **diagnose(recording.blocks(), recording.rate_hz, loaded)}
-        except InputError as error:  # One bad file must not cost the others their results.
-            unread.append(str(error))
-            continue
-        if json:
-            print_json(result)
-        else:
-            console().print(describe(result))
-    if unread:
-        raise InputError("\n".join(unread))
+    facts = options.machine_facts(rpm, bearing, orders, dimensions, iso_class)
+    reading = options.read_options(rate, channel, scale)
+    diagnose_files(files, reading, facts, load_model(model, backend, precision), report, json)
+
+
+@app.command()
+def trend(
+    folder: Annotated[
+        Path, Argument(help="One sensor's snapshots, whose names sort in time order.")
+    ],
+    interval: Annotated[
+        float | None, Option(metavar="SECONDS", min=0.01, max=1e9, help="Between snapshots.")
+    ] = None,
+    learn: Annotated[int, Option(min=1, help="How many running snapshots make the baseline.")] = 50,
+    rpm: options.Rpm = None,
+    bearing: options.Bearing = None,
+    orders: options.Orders = None,
+    dimensions: options.Dimensions = None,
+    iso_class: options.IsoClass = None,
+    rate: options.Rate = None,
+    channel: options.Channel = None,
+    scale: options.Scale = None,
+    report: options.Report = None,
+    json: Json = False,
+) -> None:
+    """Follow wear and alarms through a folder of snapshots, using only the past."""
+    from edge.cli.findings import trend_folder
+    from edge.models.loading import load_model
+
+    facts = options.machine_facts(rpm, bearing, orders, dimensions, iso_class)
+    reading = options.read_options(rate, channel, scale)
+    trend_folder(folder, reading, facts, load_model("envelope"), interval, learn, report, json)
+
+
+@app.command()
+def reset(
+    machine: Annotated[str, Argument(help="Its name in the daemon's config.")],
+    state: Annotated[Path, Option(help="The daemon's state folder.")],
+    channel: Annotated[int | None, Option(help="Only this channel.")] = None,
+    json: Json = False,
+) -> None:
+    """After a bearing change: forget a machine's baseline, wear and alarms."""
+    from edge.daemon.state import FILE_NAME, StateStore
+
+    if not (state / FILE_NAME).exists():
+        raise InputError(f"{state} holds no {FILE_NAME}; give the `state` folder of the config")
+    count = StateStore(state).reset(machine, channel)
+    if json:
+        print_json({"machine": machine, "channels_reset": count})
+    else:
+        print(
+            f"{count} channel(s) of {machine} will learn again; a running daemon notices "
+            "within a minute."
+        )
 
 
 @app.command("compile")

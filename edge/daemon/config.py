@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, ValidationInfo, field
 from edge.backends.base import BackendName, Precision
 from edge.dsp.simulator import Motor
 from edge.models.bundle import shipped_names
+from edge.monitor.facts import MachineFacts
 from edge.recordings import ReadOptions
 from edge.settings import Settings
 
@@ -43,13 +44,18 @@ class Simulation(Motor):
     paced: bool = True
 
 
-class Machine(Settings):
-    """`overlap` is the share of each window that the next one repeats."""
+class Machine(MachineFacts):
+    """`overlap` is the share of each window that the next one repeats, for window models.
+
+    Block analysis takes `block_s` at a time, and learns its baseline over `learn_s` of running.
+    """
 
     name: str = Field(min_length=1)
     source: Annotated[Replay | Simulation, Field(discriminator="kind")]
-    models: list[ModelName] = Field(min_length=1)
+    models: list[ModelName] = Field(["envelope"], min_length=1)
     overlap: float = Field(0, ge=0, le=0.95)
+    block_s: float = Field(1, ge=0.1, le=60)
+    learn_s: PositiveFloat = 86400
 
 
 class DaemonConfig(Settings):
@@ -59,6 +65,7 @@ class DaemonConfig(Settings):
     backend: BackendName | Literal["auto"] = "auto"
     precision: Precision | Literal["auto"] = "auto"
     output: ConfigPath | None = None
+    state: ConfigPath = Field(Path("state"), validate_default=True)
 
     @field_validator("machines")
     @classmethod

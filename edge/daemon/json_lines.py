@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from edge.daemon.loop import Result
+from edge.daemon.block_watch import Result
 
 Publish = Callable[[list[Result]], None]
 

@@ -3,56 +3,58 @@
 import logging
 import time
 from collections.abc import Callable
-from typing import Any
+from functools import cached_property
 
-from edge.daemon.config import DaemonConfig
-from edge.daemon.sources import open_source
+from edge.daemon.block_watch import BlockWatch, Result
+from edge.daemon.config import DaemonConfig, Machine
+from edge.daemon.sources import GeneratedSource, open_source
+from edge.daemon.state import StateStore
 from edge.models.loading import load_model
-from edge.monitor.pipeline import Judgement, Stream, WindowPipeline, model_fields
+from edge.models.model import Model
+from edge.monitor.pipeline import Stream, WindowPipeline
 from firmware_bridge import Source
 
 log = logging.getLogger(__name__)
-Result = dict[str, Any]
 LONGEST_SLEEP_S = 0.05
 
 
 class Daemon:
     def __init__(self, config: DaemonConfig) -> None:
-        self.pipelines: dict[str, WindowPipeline] = {}
-        self._feeds: list[tuple[Source, list[Stream]]] = []
+        self._config = config
+        self._models: dict[str, Model] = {}
+        self._pipelines: dict[str, WindowPipeline] = {}
+        self._block_watches: list[BlockWatch] = []
+        self._feeds: list[tuple[Source, list[Stream | BlockWatch]]] = []
         for machine in config.machines:
-            source, streams = open_source(machine.source), []
-            for name in dict.fromkeys(machine.models):
-                if name not in self.pipelines:
-                    model = load_model(name, config.backend, config.precision)
-                    log.info(
-                        "%s runs on %s in %s (%s)",
-                        name,
-                        model.backend,
-                        model.precision,
-                        model.choice,
-                    )
-                    self.pipelines[name] = WindowPipeline(model)
-                pipeline = self.pipelines[name]
-                streams.append(
-                    pipeline.add_stream(
-                        machine.name, source.rate_hz, source.channels, machine.overlap
-                    )
+            source = open_source(machine.source)
+            self._feeds.append(
+                (
+                    source,
+                    [self._watch(machine, source, name) for name in dict.fromkeys(machine.models)],
                 )
-            self._feeds.append((source, streams))
+            )
 
     def run(self, publish: Callable[[list[Result]], None], stopping: Callable[[], bool]) -> None:
         """Until every source has ended, or `stopping` says so."""
-        published = 0
-        while self._feeds and not stopping():
-            self._read_sources()
-            for pipeline in self.pipelines.values():
-                if judgements := pipeline.judge_due():
-                    publish([_result(each, pipeline) for each in judgements])
-                    published += len(judgements)
-            if wait_s := min((source.wait_s() for source, _ in self._feeds), default=0):
-                time.sleep(min(wait_s, LONGEST_SLEEP_S))
-        rings = [stream.ring for each in self.pipelines.values() for stream in each.streams]
+        published, rings = 0, [watch.ring for _, watches in self._feeds for watch in watches]
+        # Window models go first, as they are the ones in a hurry.
+        judges: list[WindowPipeline | BlockWatch] = [
+            *self._pipelines.values(),
+            *self._block_watches,
+        ]
+        try:
+            while self._feeds and not stopping():
+                self._read_sources()
+                for judge in judges:
+                    if results := judge.judge_due():
+                        now = {"time": round(time.time(), 3)}
+                        publish([now | result for result in results])
+                        published += len(results)
+                if wait_s := min((source.wait_s() for source, _ in self._feeds), default=0):
+                    time.sleep(min(wait_s, LONGEST_SLEEP_S))
+        finally:
+            for watch in self._block_watches:
+                watch.save()
         gaps, overruns = (
             sum(ring.gaps for ring in rings),
             sum(ring.overrun_windows for ring in rings),
@@ -61,26 +63,30 @@ class Daemon:
             "stopped after %d results, %d gaps and %d windows overrun", published, gaps, overruns
         )
 
+    @cached_property
+    def _store(self) -> StateStore:
+        return StateStore(self._config.state)
+
+    def _watch(self, machine: Machine, source: GeneratedSource, name: str) -> Stream | BlockWatch:
+        if name not in self._models:
+            model = self._models[name] = load_model(
+                name, self._config.backend, self._config.precision
+            )
+            log.info("%s runs on %s in %s (%s)", name, model.backend, model.precision, model.choice)
+        model = self._models[name]
+        if model.manifest.task == "envelope":
+            machine = machine.completed(source.rpm, source.orders)
+            self._block_watches.append(BlockWatch(machine, source, model, self._store, source.in_g))
+            return self._block_watches[-1]
+        if name not in self._pipelines:
+            self._pipelines[name] = WindowPipeline(model)
+        return self._pipelines[name].add_stream(
+            machine.name, source.rate_hz, source.channels, machine.overlap
+        )
+
     def _read_sources(self) -> None:
-        for source, streams in self._feeds:
+        for source, watches in self._feeds:
             if block := source.read():
-                for stream in streams:
-                    stream.write(block, last=source.finished)
-        self._feeds = [(source, streams) for source, streams in self._feeds if not source.finished]
-
-
-def _result(judgement: Judgement, pipeline: WindowPipeline) -> Result:
-    return {
-        "machine": judgement.machine,
-        "channel": judgement.channel,
-        "time": round(time.time(), 3),
-        "time_s": round(judgement.time_s, 6),
-        **vars(judgement.verdict),
-        "alarm": judgement.alarm,
-        "rate_hz": pipeline.model.rate_hz,
-        "samples": pipeline.model.window_samples,
-        **model_fields(pipeline.model),
-        "latency_us": round(judgement.latency_us, 1),
-        "gaps": judgement.gaps,
-        "overrun_windows": judgement.overrun_windows,
-    }
+                for watch in watches:
+                    watch.write(block, last=source.finished)
+        self._feeds = [(source, watches) for source, watches in self._feeds if not source.finished]

@@ -12,7 +12,7 @@ from edge.daemon.config import Replay, Simulation
 from edge.dsp.simulator import Simulator
 from edge.errors import InputError
 from edge.recordings import Recording, open_recording
-from firmware_bridge import Block, Source
+from firmware_bridge import Block
 
 PACED_BLOCK_S, UNPACED_BLOCK_S = 0.01, 0.25
 # How far a paced source lets its reader fall behind before it loses samples, as a sensor would.
@@ -27,6 +27,10 @@ class GeneratedSource:
         self._blocks, self._paced = blocks, paced
         self._next = next(blocks, None)
         self._started_s: float | None = None
+        # What a recording states about itself.
+        self.in_g = True
+        self.rpm: float | None = None
+        self.orders: list[float] | None = None
 
     @property
     def finished(self) -> bool:
@@ -51,14 +55,16 @@ class GeneratedSource:
         return self._started_s + ready_s - time.monotonic()
 
 
-def open_source(settings: Replay | Simulation) -> Source:
+def open_source(settings: Replay | Simulation) -> GeneratedSource:
     block_s = PACED_BLOCK_S if settings.paced else UNPACED_BLOCK_S
     if isinstance(settings, Simulation):
         blocks = _simulated(settings, math.ceil(block_s * settings.rate_hz))
         return GeneratedSource(blocks, settings.rate_hz, settings.channels, settings.paced)
     recording = open_recording(settings.path, settings)
     blocks = _replayed(recording, math.ceil(block_s * recording.rate_hz), settings.repeat)
-    return GeneratedSource(blocks, recording.rate_hz, 1, settings.paced)
+    source = GeneratedSource(blocks, recording.rate_hz, 1, settings.paced)
+    source.in_g, source.rpm, source.orders = recording.in_g, recording.rpm, recording.orders
+    return source
 
 
 def _simulated(settings: Simulation, block_samples: int) -> Iterator[Block]:

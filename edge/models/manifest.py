@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, PositiveFloat, model_validator
 
 from edge.backends.base import Precision
-from edge.conditions import Condition
+from edge.conditions import Condition, Task
 from edge.models.ground import Ground
 from edge.models.preprocessing import Features, Preprocessing
 from edge.settings import Settings
@@ -17,14 +17,14 @@ class Description(Settings):
     """All that is needed to use a network. `conditions` gives the meaning of each label."""
 
     name: str
-    task: Literal["fault", "wear"]
+    task: Task
     rate_hz: PositiveFloat
-    window_samples: int = Field(ge=64, le=1 << 20)
-    units: Literal["g"] = "g"
+    window_samples: int = Field(ge=16, le=1 << 20)
+    units: Literal["g", "evidence"]
     labels: list[str] = Field(min_length=2)
     conditions: list[Condition]
     preprocessing: Preprocessing
-    ground: Ground
+    ground: Ground | None
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -32,9 +32,12 @@ class Description(Settings):
 
     @model_validator(mode="after")
     def _parts_agree(self) -> "Description":
-        if not len(self.labels) == len(self.conditions) == len(self.ground.classes):
+        if (self.ground is None) != (self.task == "envelope"):
+            raise ValueError("a window model needs a ground, and an envelope model has none")
+        grounds = self.ground.classes if self.ground else self.labels
+        if not len(self.labels) == len(self.conditions) == len(grounds):
             raise ValueError("labels, conditions and ground must have one entry for each class")
-        if self.window_samples < 8 * self.ground.bands:
+        if self.ground and self.window_samples < 8 * self.ground.bands:
             raise ValueError("the ground has too many bands for the window")
         features, size = self.preprocessing, self.input_shape[0]
         if (

@@ -80,7 +80,8 @@ class Bands(Features):
         least = 8 * self.bands * self.segments
         if window_samples < least or window_samples % self.segments:
             raise ValueError(
-                f"these bands need a window of {least} samples or more, divisible by {self.segments}"
+                f"the bands need a window of {least} or more samples, in {self.segments} "
+                "equal parts"
             )
         return (self.bands,)
 

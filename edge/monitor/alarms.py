@@ -1,4 +1,4 @@
-from collections import deque
+from pydantic import BaseModel
 
 from edge.conditions import AlarmLevel
 from edge.monitor.verdict import Verdict
@@ -6,33 +6,53 @@ from edge.monitor.verdict import Verdict
 LEVELS: tuple[AlarmLevel, ...] = ("none", "warning", "alarm")
 WARNING_WEAR_LEVEL, ALARM_WEAR_LEVEL = 2, 5
 RAISE_SHARE, CLEAR_SHARE = 0.7, 0.2
+CLEARING_FACTOR = 3
+
+
+def wear_severity(level: int | None) -> int:
+    """An index into LEVELS, as are the other severities."""
+    return ((level or 0) >= WARNING_WEAR_LEVEL) + ((level or 0) >= ALARM_WEAR_LEVEL)
 
 
 def severity(verdict: Verdict) -> int:
-    """An index into LEVELS. A fault found by a classifier has no size, so it only warns."""
     if verdict.wear_level is not None:
-        return (verdict.wear_level >= WARNING_WEAR_LEVEL) + (verdict.wear_level >= ALARM_WEAR_LEVEL)
-    return int(verdict.judged and verdict.condition != "healthy")
+        return wear_severity(verdict.wear_level)
+    return (verdict.judged and verdict.condition != "healthy") + verdict.severe
 
 
-class Alarm:
-    """Rises when most recent verdicts call for it, and clears only when few do.
+class Alarm(BaseModel):
+    """Rises when most of the last few findings call for it.
 
-    A signal that cannot be judged leaves the level where it is.
+    It clears only when few do over three times as long. Feed it findings alone, so that a signal
+    that cannot be judged leaves it where it is.
     """
 
-    def __init__(self, memory_verdicts: int) -> None:
-        self._recent = deque([0] * memory_verdicts, maxlen=memory_verdicts)
-        self._level = 0
+    recent: list[int] = []
+    severity: int = 0
+    reason: str | None = None
 
-    def update(self, verdict: Verdict) -> AlarmLevel:
-        if verdict.judged:
-            self._recent.append(severity(verdict))
-            while self._level and self._share(self._level) <= CLEAR_SHARE:
-                self._level -= 1
-            while self._share(self._level + 1) >= RAISE_SHARE:
-                self._level += 1
-        return LEVELS[self._level]
+    @property
+    def level(self) -> AlarmLevel:
+        return LEVELS[self.severity]
 
-    def _share(self, level: int) -> float:
-        return sum(map(self._recent.count, range(level, len(LEVELS)))) / len(self._recent)
+    def update(self, severity: int, reason: str, persistence: int) -> None:
+        self.recent.append(severity)
+        del self.recent[: -CLEARING_FACTOR * persistence]
+        if not (severity or self.severity):
+            return
+        latest = self.recent[-persistence:]
+        if severity and (count := _at_least(severity, latest)) >= RAISE_SHARE * persistence:
+            if severity >= self.severity:
+                self.severity, self.reason = (
+                    severity,
+                    f"In {count} of the last {persistence} readings, {reason}.",
+                )
+        elif self.severity and _at_least(self.severity, self.recent) <= CLEAR_SHARE * len(
+            self.recent
+        ):
+            self.severity -= 1
+            self.reason = self.reason if self.severity else None
+
+
+def _at_least(severity: int, severities: list[int]) -> int:
+    return sum(map(severities.count, range(severity, len(LEVELS))))

@@ -2,43 +2,27 @@
 
 import math
 import time
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from edge.conditions import AlarmLevel
 from edge.dsp.resample import Resampler
 from edge.dsp.ring import RingBuffer
 from edge.errors import InputError
 from edge.models.model import Model
-from edge.monitor.alarms import Alarm
+from edge.monitor.alarms import Alarm, severity
 from edge.monitor.verdict import Verdict
 from edge.monitor.windows import WindowJudge
 from firmware_bridge import Block
 
 BACKLOG_S = 2.0
-ALARM_MEMORY_WINDOWS = 30
+PERSISTENCE_WINDOWS = 30
 # Resampling cannot bring back bands that were never recorded.
 LEAST_RATE_FRACTION = 0.5
 
 
 class TooSlow(InputError):
     """The signal's rate is too low for the model."""
-
-
-@dataclass(frozen=True)
-class Judgement:
-    """`time_s` is the window's end, from the stream's start. `gaps` and `overruns` are totals."""
-
-    machine: str
-    channel: int
-    time_s: float
-    verdict: Verdict
-    alarm: AlarmLevel
-    latency_us: float
-    gaps: int
-    overrun_windows: int
 
 
 class Stream:
@@ -56,7 +40,7 @@ class Stream:
         backlog_windows = math.ceil(BACKLOG_S * model.rate_hz / hop_samples) + 1
         self.machine = machine
         self.ring = RingBuffer(channels, model.window_samples, hop_samples, backlog_windows)
-        self.alarms = [Alarm(ALARM_MEMORY_WINDOWS) for _ in range(channels)]
+        self.alarms = [Alarm() for _ in range(channels)]
         self.written_ns = 0
         self._resampler = Resampler(rate_hz, model.rate_hz, channels)
 
@@ -76,7 +60,7 @@ class WindowPipeline:
         self.streams.append(Stream(machine, rate_hz, channels, self.model, overlap))
         return self.streams[-1]
 
-    def judge_due(self) -> list[Judgement]:
+    def judge_due(self) -> list[dict[str, Any]]:
         """The windows that are due, from all streams and channels, go to the model as one batch."""
         due = [(stream, *stream.ring.take()) for stream in self.streams if stream.ring.due_count]
         if not due:
@@ -85,24 +69,40 @@ class WindowPipeline:
         batch = np.concatenate([windows.reshape(-1, window_samples) for _, windows, _ in due])
         verdicts, judged_ns = self._judge.judge(batch), time.perf_counter_ns()
         places = (
-            (stream, start, channel, alarm)
+            (stream, channel, start + window_samples)
             for stream, _, starts in due
             for start in starts.tolist()
-            for channel, alarm in enumerate(stream.alarms)
+            for channel in range(len(stream.alarms))
         )
         return [
-            Judgement(
-                stream.machine,
-                channel,
-                (start + window_samples) / self.model.rate_hz,
-                verdict,
-                alarm.update(verdict),
-                (judged_ns - stream.written_ns) / 1e3,
-                stream.ring.gaps,
-                stream.ring.overrun_windows,
-            )
-            for (stream, start, channel, alarm), verdict in zip(places, verdicts, strict=True)
+            self._result(*place, verdict, judged_ns)
+            for place, verdict in zip(places, verdicts, strict=True)
         ]
+
+    def _result(
+        self, stream: Stream, channel: int, end: int, verdict: Verdict, judged_ns: int
+    ) -> dict[str, Any]:
+        alarm = stream.alarms[channel]
+        if verdict.judged:
+            alarm.update(
+                severity(verdict),
+                f"the model found a fault (now '{verdict.label}')",
+                PERSISTENCE_WINDOWS,
+            )
+        return {
+            "machine": stream.machine,
+            "channel": channel,
+            "time_s": round(end / self.model.rate_hz, 6),
+            **verdict.fields(),
+            "alarm": alarm.level,
+            "alarm_reason": alarm.reason,
+            "rate_hz": self.model.rate_hz,
+            "samples": self.model.window_samples,
+            **model_fields(self.model),
+            "latency_us": round((judged_ns - stream.written_ns) / 1e3, 1),
+            "gaps": stream.ring.gaps,
+            "overrun_windows": stream.ring.overrun_windows,
+        }
 
 
 def model_fields(model: Model) -> dict[str, Any]:

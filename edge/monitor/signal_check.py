@@ -1,6 +1,5 @@
 """Whether a window can be vibration at all."""
 
-
 from edge.arrays import Floats
 
 # Below any accelerometer's noise, yet above the ripple that resampling adds to a constant.

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from edge.arrays import Floats
-from edge.errors import BackendError
+from edge.errors import BackendError, InputError
 from edge.models.ground import GroundCheck
 from edge.models.model import Model
 from edge.monitor.signal_check import signal_faults
@@ -20,6 +20,8 @@ PIECES = 8
 class WindowJudge:
     def __init__(self, model: Model) -> None:
         self._model, self._manifest = model, model.manifest
+        if self._manifest.ground is None:
+            raise InputError(f"{self._manifest.name} judges blocks, not windows")
         self._ground = GroundCheck(self._manifest.ground, model.window_samples)
         conditions = np.array(self._manifest.conditions)
         self._same_condition = (conditions[:, None] == conditions).astype(np.float32)

@@ -17,6 +17,6 @@ def read_channels(path: Path) -> list[Channel]:
 
     info = soundfile.info(path)
     return [
-        Channel(str(index), partial(blocks, index), info.samplerate)
+        Channel(str(index), partial(blocks, index), info.samplerate, g_per_unit=None)
         for index in range(info.channels)
     ]

@@ -1,46 +1,101 @@
-"""MATLAB files up to version 7, structs included."""
+"""MATLAB files, structs included. Version 7.3 is HDF5, and is read a block at a time."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.io import loadmat
+from scipy.io.matlab import loadmat, matfile_version
 
-from edge.recordings.channel import Channel, array_channels
+from edge.recordings.channel import Channel, Opened, array_channels, even_rate_hz
 from edge.recordings.cwru import record_holding
+from edge.recordings.units import TIME_TITLE
 
 # A bare "rate" is not among them: in the MFPT files it is the shaft's speed.
 RATE_NAMES = {"fs", "sr", "rate_hz", "sample_rate", "samplerate", "sampling_rate", "samplingrate"}
+HDF5_VERSION = 2
 
 
 def read_channels(path: Path) -> list[Channel]:
-    variables = dict(_flatten(loadmat(path, simplify_cells=True)))
-    stated_rates = {
-        float(values.item())
-        for name, values in variables.items()
-        if name.rpartition(".")[2].lower() in RATE_NAMES and values.size == 1
-    }
-    rate_hz = stated_rates.pop() if len(stated_rates) == 1 else None
-    channels = [
-        channel
-        for name, values in variables.items()
-        for channel in array_channels(name, values, rate_hz)
-    ]
-    record = record_holding(list(variables), path.stem)
-    if record is None:
-        return channels
+    channels, numbers = [], {}
+    for name, opened in _variables(path):
+        with opened() as values:
+            if values.size == 1 and values.dtype.kind in "iuf":
+                numbers[name] = float(np.ravel(values[()])[0])
+            else:
+                channels += array_channels(name, opened)
+    if clocks := [each for each in channels if TIME_TITLE.fullmatch(each.name.rpartition(".")[2])]:
+        channels = [each for each in channels if each not in clocks]
+        numbers.setdefault("fs", even_rate_hz(next(clocks[0].blocks()), unit_s=None) or 0)
+    record = record_holding([channel.name for channel in channels], path.stem)
+    rate_hz = _only(numbers, *RATE_NAMES) or (record.rate_hz if record else None)
+    rpm, orders = _only(numbers, "rpm"), None
+    if record:
+        rpm = numbers.get(record.variable.replace("_DE_time", "RPM"))
+    elif "bearing.rate" in numbers and "bearing.sr" in numbers:  # The layout of the MFPT files.
+        rpm = 60 * numbers["bearing.rate"]
+        orders = [60 * numbers[name] / rpm for name in ("BPFO", "BPFI", "BSF") if name in numbers]
     return [
-        replace(channel, rate_hz=rate_hz or record.rate_hz, default=channel.name == record.variable)
-        for channel in channels
+        replace(
+            each,
+            rate_hz=rate_hz,
+            rpm=rpm,
+            orders=orders if orders and len(orders) == 3 else None,
+            default=bool(record and each.name == record.variable),
+        )
+        for each in channels
     ]
 
 
-def _flatten(struct: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
+def _only(numbers: dict[str, float], *names: str) -> float | None:
+    values = {value for name, value in numbers.items() if name.rpartition(".")[2].lower() in names}
+    return values.pop() or None if len(values) == 1 else None
+
+
+def _variables(path: Path) -> Iterator[tuple[str, Opened]]:
+    with path.open("rb") as file:
+        is_hdf5 = matfile_version(file)[0] == HDF5_VERSION
+    return _in_hdf5(path) if is_hdf5 else _in_struct(loadmat(path, simplify_cells=True))
+
+
+def _in_struct(struct: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Opened]]:
     for name, value in struct.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{name}.")
-        elif isinstance(value, np.ndarray | int | float):
-            yield prefix + name, np.asarray(value)
+        if isinstance(value, list):  # An array of structs.
+            yield from _in_struct(
+                {f"{name}[{nth}]": each for nth, each in enumerate(value)}, prefix
+            )
+        elif isinstance(value, dict):
+            yield from _in_struct(value, f"{prefix}{name}.")
+        elif isinstance(value, np.ndarray | int | float) and not name.startswith("__"):
+            yield prefix + name, partial(nullcontext, np.asarray(value))
+
+
+def _in_hdf5(path: Path) -> Iterator[tuple[str, Opened]]:
+    import h5py
+
+    @contextmanager
+    def opened(name: str) -> Iterator[Any]:
+        with h5py.File(path, "r") as file:
+            yield file[name]
+
+    def keep(name: str, item: Any) -> None:
+        stored_inside = isinstance(item, h5py.Dataset) and not item.external and not item.is_virtual
+        # Text and truth values are stored as integers, and empty arrays as their sizes.
+        if (
+            stored_inside
+            and item.attrs.get("MATLAB_class") not in (b"char", b"logical")
+            and "MATLAB_empty" not in item.attrs
+        ):
+            names.append(name)
+
+    names: list[str] = []
+    with h5py.File(path, "r") as file:
+        file.visititems(keep)
+    return (
+        (name.replace("/", "."), partial(opened, name))
+        for name in names
+        if "#subsystem#" not in name
+    )

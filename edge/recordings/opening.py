@@ -18,7 +18,12 @@ READERS = {
     ".flac": "audio",
     ".mat": "matlab",
     ".npy": "npy",
+    ".tdms": "tdms",
+    ".uff": "uff",
+    ".unv": "uff",
+    ".lvm": "lvm",
     ".csv": "table",
+    ".dat": "table",
     ".tsv": "table",
     ".txt": "table",
 }
@@ -36,10 +41,13 @@ class ReadOptions(Settings):
 
 @dataclass(frozen=True)
 class Recording:
-    """One channel of a file, in g."""
+    """One channel of a file: in g if `in_g`, and otherwise in the file's own units."""
 
     path: Path
     rate_hz: float
+    in_g: bool
+    rpm: float | None
+    orders: list[float] | None
     _channel: Channel
     _g_per_unit: float
 
@@ -64,7 +72,10 @@ def open_recording(path: Path, options: ReadOptions) -> Recording:
         channels = importlib.import_module(f"edge.recordings.{reader}").read_channels(path)
         channel = _choose_channel(channels, options.channel)
         rate_hz = _settle_rate(channel.rate_hz, options.rate_hz)
-    return Recording(path, rate_hz, channel, options.g_per_unit or channel.g_per_unit or 1.0)
+    scale = options.g_per_unit or channel.g_per_unit
+    return Recording(
+        path, rate_hz, scale is not None, channel.rpm, channel.orders, channel, scale or 1.0
+    )
 
 
 def list_recordings(folder: Path) -> list[Path]:

@@ -11,46 +11,42 @@ import numpy as np
 
 from edge.arrays import Doubles
 from edge.errors import InputError
-from edge.recordings.channel import BLOCK_SAMPLES, Channel
+from edge.recordings.channel import BLOCK_SAMPLES, Channel, with_unit
+from edge.recordings.table_clock import check_steps, find_clock
 from edge.recordings.table_layout import TableLayout, find_layout, is_blank
-from edge.recordings.units import g_per_unit, seconds_per_unit
+from edge.recordings.units import unit_in
 
-HEAD_LINES = 400
-TIME_TITLE = re.compile(r"(t|(elapsed[ _]?)?time([ _]?stamp)?|seconds|zeit)(\W|_|$)", re.IGNORECASE)
+HEAD_LINES, HEAD_ROWS = 400, 20_000
 COUNTER_TITLE = re.compile(r"|index|sample|n|no\.?|unnamed: 0", re.IGNORECASE)
-# A time column with no unit is read as seconds only if that gives a rate fit for vibration.
-LEAST_IMPLIED_RATE_HZ = 100
-GAP_STEPS = 3
+SPEED_TITLE = re.compile(r"(\b|_)rpm\b", re.IGNORECASE)
 
 
 def read_channels(path: Path) -> list[Channel]:
     with _open(path) as file:
         layout = find_layout(list(islice(file, HEAD_LINES)))
-    titles = list(layout.titles.values())
-    rows = partial(_rows, path, layout)
-    clock, rate_hz = None, None
-    if len(titles) > 1 and (not any(titles) or any(map(TIME_TITLE.match, titles))):
-        clock, rate_hz = _find_clock(titles, next(rows()))
+    titles, rows = list(layout.titles.values()), partial(_rows, path, layout)
+    head = next(_rows(path, layout, HEAD_ROWS), np.empty((0, len(titles))))
+    clock = find_clock(titles, head)
 
     def blocks(column: int) -> Iterator[Doubles]:
         times = np.empty(0)
         for block in rows():
-            if clock is not None:
-                times = np.concatenate([times[-1:], block[:, clock]])
-                _check_steps(times)
+            if clock:
+                times = np.concatenate([times[-1:], clock.times(block)])
+                check_steps(times)
             yield block[:, column]
 
-    counters = [
-        index
-        for index, title in enumerate(titles[:1])
-        if any(titles[1:]) and COUNTER_TITLE.fullmatch(title)
-    ]
-    columns = [index for index in range(len(titles)) if index not in (clock, *counters)]
+    speeds = [index for index, title in enumerate(titles) if SPEED_TITLE.search(title)]
+    counters = [0] if any(titles[1:]) and COUNTER_TITLE.fullmatch(titles[0]) else []
+    others = [*(clock.columns if clock else ()), *speeds, *counters]
+    rate_hz = clock.rate_hz if clock else None
+    rpm = float(np.median(head[:, speeds[0]])) if speeds and len(head) else None
     return [
-        Channel(
-            titles[column] or str(nth), partial(blocks, column), rate_hz, g_per_unit(titles[column])
+        with_unit(
+            Channel(titles[column] or str(nth), partial(blocks, column), rate_hz, rpm=rpm),
+            unit_in(titles[column]),
         )
-        for nth, column in enumerate(columns)
+        for nth, column in enumerate(index for index in range(len(titles)) if index not in others)
     ]
 
 
@@ -58,34 +54,7 @@ def _open(path: Path) -> TextIO:
     return path.open(encoding="utf-8-sig", errors="replace")
 
 
-def _find_clock(titles: list[str], rows: Doubles) -> tuple[int | None, float | None]:
-    """The time column, by its title or, in a file with none, as a first column that only rises."""
-    named = [index for index, title in enumerate(titles) if TIME_TITLE.match(title)]
-    times = rows[:, named[0] if named else 0]
-    rises = times[-1] > times[0]
-    if not named and not (rises and (np.diff(times) >= 0).all()):
-        return None, None
-    clock = named[0] if named else 0
-    if not rises:
-        raise InputError(f"the column '{titles[clock]}' does not rise; sort the rows oldest first")
-    unit_s = seconds_per_unit(titles[clock])
-    # A fitted line is not thrown by stamps that were rounded when saved.
-    step_s = np.polyfit(np.arange(len(times)), times - times[0], 1)[0] * (unit_s or 1)
-    rate_hz = float(f"{1 / step_s:.5g}")
-    return clock, rate_hz if unit_s or rate_hz >= LEAST_IMPLIED_RATE_HZ else None
-
-
-def _check_steps(times: Doubles) -> None:
-    steps = np.diff(times)
-    if not (steps > 0).any():
-        return
-    for at in np.flatnonzero(~((steps >= 0) & (steps <= GAP_STEPS * np.median(steps[steps > 0])))):
-        raise InputError(
-            f"its time jumps from {times[at]:g} to {times[at + 1]:g}; split the file there"
-        )
-
-
-def _rows(path: Path, layout: TableLayout) -> Iterator[Doubles]:
+def _rows(path: Path, layout: TableLayout, block_lines: int = BLOCK_SAMPLES) -> Iterator[Doubles]:
     """Blocks of (rows, numeric columns). A line that is not numbers may only be a footer."""
     with _open(path) as file:
         lines, first_number, stray = (
@@ -93,7 +62,7 @@ def _rows(path: Path, layout: TableLayout) -> Iterator[Doubles]:
             layout.lines_before_data + 1,
             None,
         )
-        while block := list(islice(lines, BLOCK_SAMPLES)):
+        while block := list(islice(lines, block_lines)):
             rows = None if stray else _parse_clean(block, layout)
             if rows is None:
                 rows, stray = _parse_slowly(block, layout, first_number, stray)

@@ -62,16 +62,26 @@ def find_layout(head: list[str]) -> TableLayout:
     if not columns:
         raise InputError("it holds no columns of numbers")
     layout = TableLayout(delimiter, decimal_comma, 0, dict.fromkeys(columns, ""))
-    first_data = next(
-        (
-            number
-            for number, line in lines.items()
-            if 2 * layout.numbers(line).count(None) < len(columns)
-        ),
-        len(head),
-    )
+    first_data = _first_data_line(lines, layout)
     above = [split_cells(line, delimiter) for number, line in lines.items() if number < first_data]
     return TableLayout(delimiter, decimal_comma, first_data, _titles(above, columns))
+
+
+def _first_data_line(lines: dict[int, str], layout: TableLayout) -> int:
+    """Partly numeric lines are damaged data under a row of titles, and notes otherwise."""
+    under_titles, after_titles = None, False
+    for number, line in lines.items():
+        missing = layout.numbers(line).count(None)
+        if missing == len(layout.titles):
+            under_titles, after_titles = (
+                None,
+                len(split_cells(line, layout.delimiter)) > max(layout.titles),
+            )
+        elif not missing:
+            return number if under_titles is None else under_titles
+        elif after_titles and under_titles is None:
+            under_titles = number
+    raise InputError("no line has a number in every column")
 
 
 def _delimiter(lines: list[str], sample: list[str]) -> str:

@@ -18,6 +18,7 @@ SECONDS_PER_UNIT = {
     "ms|msec|milliseconds": 1e-3,
     "s|sec|secs|seconds": 1.0,
 }
+TIME_TITLE = re.compile(r"(t|(elapsed[ _]?)?time([ _]?stamp)?|seconds|zeit)(\W|_|$)", re.IGNORECASE)
 
 
 def g_per_unit(title: str) -> float | None:
@@ -39,3 +40,11 @@ def _factor(title: str, factors: dict[str, float]) -> float | None:
 def is_unit(text: str) -> bool:
     units = "|".join([*G_PER_UNIT, *SECONDS_PER_UNIT, "m?v", "rpm", "hz", "-", ""])
     return re.fullmatch(rf"[(\[]?(?:{units})[)\]]?", text, re.IGNORECASE) is not None
+
+
+def unit_in(title: str) -> str:
+    """The unit that a column's title ends with, if it is of acceleration or plainly not."""
+    other = re.search(
+        r"[(\[_ ](m?v|volts?|pa|n|counts?|lsb|(mm|m|in)/s)[)\]]?$", title, re.IGNORECASE
+    )
+    return title if other or g_per_unit(title) else ""

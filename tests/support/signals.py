@@ -1,6 +1,7 @@
 import numpy as np
 
 from edge.dsp.simulator import Motor, Simulator
+from edge.recordings import ReadOptions, open_recording
 
 
 def simulate(samples, rate_hz=48000, **motor):
@@ -13,3 +14,8 @@ def windows_for(model, count, **motor):
 
 def noise(*shape, seed=0):
     return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def recording_of(samples, rate_hz, folder):
+    np.save(folder / "recording.npy", samples)
+    return open_recording(folder / "recording.npy", ReadOptions(rate_hz=rate_hz))

@@ -69,3 +69,7 @@ def test_stops_and_dead_snapshots_are_left_out_and_a_knock_is_not_wear():
 def test_a_run_with_nothing_to_label_is_refused(life, named):
     with pytest.raises(InputError, match=named):
         levels_of(life)
+
+
+def test_a_sudden_failure_skips_levels_rather_than_splitting_noise():
+    assert levels_of([1] * 50 + [8] * 5) == [0] * 50 + [6] * 5

@@ -5,8 +5,11 @@ from typing import Annotated
 from pydantic import Field
 
 from train.catalogues.cwru import Cwru
+from train.catalogues.evidence import SimulatedEvidence
 from train.catalogues.labelled import Labelled
 from train.catalogues.runs import RunsToFailure
 from train.catalogues.simulated import Simulated
 
-Catalogue = Annotated[Cwru | Labelled | RunsToFailure | Simulated, Field(discriminator="kind")]
+Catalogue = Annotated[
+    Cwru | Labelled | RunsToFailure | Simulated | SimulatedEvidence, Field(discriminator="kind")
+]

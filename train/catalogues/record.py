@@ -1,8 +1,7 @@
 from dataclasses import dataclass
-from typing import Literal
 
 from edge.arrays import Floats
-from edge.conditions import Condition
+from edge.conditions import Condition, Task
 
 
 @dataclass(frozen=True)
@@ -24,4 +23,4 @@ class Collection:
     records: list[Record]
     conditions: dict[str, Condition]
     description: str
-    task: Literal["fault", "wear"] = "fault"
+    task: Task = "fault"

@@ -1,28 +1,12 @@
-import base64
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-
-import jinja2
 
 from edge.cli.console import Rows
 from edge.files import write_atomically
+from edge.reports.page import write_page
 from train import run
 from train.reports import pictures
 from train.reports.wording import meaning_of_score
 from train.scoring import Scores
-
-
-def write_page(
-    path: Path,
-    title: str,
-    lead: Sequence[str],
-    tables: Mapping[str, Rows],
-    pngs: Mapping[str, bytes],
-) -> None:
-    template = jinja2.Template(Path(__file__).with_name("page.html").read_text(), autoescape=True)
-    encoded = {name: base64.b64encode(png).decode() for name, png in pngs.items()}
-    page = template.render(title=title, lead=lead, tables=tables, pictures=encoded)
-    write_atomically(path, page.encode(errors="replace"))
 
 
 def write_run_report(finished: run.Run) -> None:

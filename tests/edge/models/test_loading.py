@@ -123,7 +123,7 @@ def test_the_self_test_runs_at_load(tmp_path):
 def test_the_device_runs_without_the_training_libraries():
     program = """
 import sys
-sys.modules.update(dict.fromkeys(["torch", "sklearn", "matplotlib", "openvino"]))
+sys.modules.update(dict.fromkeys(["torch", "sklearn", "openvino"]))
 from edge.cli.main import app
 from train.bench.cli import app as bench
 app(["demo", "--seconds", "0.2", "--json"], standalone_mode=False)

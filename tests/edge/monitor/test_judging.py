@@ -5,12 +5,12 @@ import pytest
 
 import edge
 from edge.monitor.alarms import Alarm
+from edge.monitor.facts import MachineFacts
 from edge.monitor.pipeline import WindowPipeline
 from edge.monitor.recording import diagnose
-from edge.monitor.verdict import Verdict
 from edge.monitor.windows import WindowJudge
 from firmware_bridge import Block
-from tests.support.signals import noise, simulate, windows_for
+from tests.support.signals import noise, recording_of, simulate, windows_for
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -51,18 +51,28 @@ def test_a_failed_inference_is_never_healthy(model, monkeypatch, failure):
     assert "inference failed" in verdict.reason
 
 
-def test_an_alarm_needs_persistence_and_a_dead_sensor_does_not_clear_it():
-    alarm = Alarm(10)
+def test_an_alarm_needs_persistence_and_clears_only_after_longer():
+    alarm = Alarm()
 
-    def after(count, condition, wear_level=None):
-        return [alarm.update(Verdict(condition, 1, wear_level=wear_level)) for _ in range(count)][
-            -1
-        ]
+    def after(count, severity):
+        for _ in range(count):
+            alarm.update(severity, "it rattled", persistence=10)
+        return alarm.level
 
-    assert (after(6, "ball"), after(1, "ball")) == ("none", "warning")
-    assert (after(50, "sensor_fault"), after(50, "unknown")) == ("warning", "warning")
-    assert (after(7, "healthy"), after(1, "healthy")) == ("warning", "none")
-    assert (after(10, "abnormal", 6), after(10, "abnormal", 3)) == ("alarm", "warning")
+    assert (after(6, 1), after(1, 1)) == ("none", "warning")
+    assert alarm.reason == "In 7 of the last 10 readings, it rattled."
+    assert (after(30, 1), after(23, 0), after(1, 0)) == ("warning", "warning", "none")
+    assert alarm.reason is None
+    assert (after(30, 2), after(23, 1), after(1, 1)) == ("alarm", "alarm", "warning")
+
+
+def test_a_dead_sensor_does_not_clear_an_alarm(model):
+    pipeline = WindowPipeline(model)
+    stream = pipeline.add_stream("pump", 48000, 1)
+    for second in range(6):
+        stream.write(Block(simulate(48000, fault="ball")[None] * (second == 0), 48000 * second))
+        last = pipeline.judge_due()[-1]
+    assert (last["condition"], last["alarm"]) == ("sensor_fault", "warning")
 
 
 def test_windows_due_together_are_one_batch_and_return_to_their_channels(model, monkeypatch):
@@ -76,7 +86,7 @@ def test_windows_due_together_are_one_batch_and_return_to_their_channels(model, 
         Block(simulate(3200, fault="inner_race")[None], 0)
     )
     found = Counter(
-        (each.machine, each.channel, each.verdict.condition) for each in pipeline.judge_due()
+        (each["machine"], each["channel"], each["condition"]) for each in pipeline.judge_due()
     )
     assert found == {
         ("pair", 0, "healthy"): 2,
@@ -93,7 +103,7 @@ def test_a_flat_stream_is_never_judged_even_through_the_resampler(model, rate_hz
     pipeline.add_stream("dead", rate_hz, 1).write(
         Block(np.full((1, rate_hz), level_g, np.float32), 0), last=True
     )
-    conditions = [each.verdict.condition for each in pipeline.judge_due()]
+    conditions = [each["condition"] for each in pipeline.judge_due()]
     assert conditions == ["sensor_fault"] * 30
 
 
@@ -123,8 +133,8 @@ def joined(*parts):
         (simulate(48000), 200, "unknown", "too slow"),
     ],
 )
-def test_one_verdict_for_a_recording(model, samples, rate_hz, condition, word):
-    result = diagnose(np.array_split(samples, 3), rate_hz, model)
+def test_one_verdict_for_a_recording(model, tmp_path, samples, rate_hz, condition, word):
+    result = diagnose(recording_of(samples, rate_hz, tmp_path), MachineFacts(), model).result
     assert (result["condition"], result["samples"]) == (condition, len(samples))
     assert word in result["reason"] if word else result["reason"] is None
     assert result["rms_g"] == (

@@ -1,3 +1,5 @@
+import h5py
+import nptdms
 import numpy as np
 import pytest
 import soundfile
@@ -66,6 +68,7 @@ def test_one_column_with_decimal_commas_is_not_two(tmp_path, header):
         (text("time,x,y\n", "{t},{x},{x}"), {}, r"several channels.*0 \(x\), 1 \(y\)"),
         (CLEAN, {"channel": "z"}, "no single channel is 'z'"),
         (CLEAN.replace("\n0.1000,", "\n0.1000,oops"), {}, "line 202.*oops"),
+        (CLEAN.replace("0.0000", "n/a"), {}, "line 2.*n/a"),
         (CLEAN + "9.0,1\n", {}, "time jumps from 0.2495 to 9"),
         ("12,5\n13,7\n" * 50, {"rate_hz": 100}, "one number or two"),
         (CLEAN.encode("utf-16").decode("latin-1"), {}, "UTF-8"),
@@ -98,7 +101,9 @@ def test_a_cwru_file_with_a_neighbours_variables_is_read_by_its_own_number(tmp_p
         read((tmp_path / "99.mat").rename(tmp_path / "normal.mat"))
 
 
-@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.mat", "a.npy", "a.xyz"])
+@pytest.mark.parametrize(
+    "name", ["a.wav", "a.flac", "a.mat", "a.npy", "a.tdms", "a.uff", "a.lvm", "a.xyz"]
+)
 @pytest.mark.parametrize("content", [b"", b"garbage" * 50])
 def test_a_damaged_file_is_named(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
@@ -116,3 +121,71 @@ def test_the_original_ims_text_equals_its_flac_copy(data):
     original, _ = read(data / "formats/ims/2004.02.17.07.12.39", channel="0", rate_hz=20480)
     copy, _ = read(data / "ims_run2/2004.02.17.07.12.39.flac", channel="0", g_per_unit=32.768)
     np.testing.assert_allclose(original, copy, atol=1e-6)
+
+
+def test_matlab_7_3_with_a_struct(tmp_path):
+    with h5py.File(tmp_path / "a.mat", "w", userblock_size=512) as file:
+        file["rig/accel"], file["rig/t"], file["rig/RPM"] = VALUES[None], TIMES[None], [[1480.0]]
+        file.create_dataset("note", data=np.uint16([[104], [105]])).attrs["MATLAB_class"] = (
+            np.bytes_("char")
+        )
+    with (tmp_path / "a.mat").open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+    recording = open_recording(tmp_path / "a.mat", ReadOptions())
+    assert (recording.read().tolist(), recording.rate_hz, recording.rpm) == (
+        VALUES.tolist(),
+        2000,
+        1480,
+    )
+
+
+def test_tdms_takes_the_acceleration_channel_with_its_rate_and_unit(tmp_path):
+    with nptdms.TdmsWriter(tmp_path / "a.tdms") as file:
+        for half in np.split(VALUES * 9.80665, 2):
+            units = {"Force": "N", "Accel": "m/s^2"}
+            file.write_segment(
+                [
+                    nptdms.ChannelObject(
+                        "rig", name, half, {"wf_increment": 5e-4, "unit_string": unit}
+                    )
+                    for name, unit in units.items()
+                ]
+            )
+    samples, rate_hz = read(tmp_path / "a.tdms")
+    np.testing.assert_allclose(samples, VALUES, atol=1e-6)
+    assert rate_hz == 2000
+    assert not open_recording(tmp_path / "a.tdms", ReadOptions(channel="Force")).in_g
+
+
+@pytest.mark.parametrize(
+    ("name", "channel", "rate_hz", "count", "first", "in_g"),
+    [
+        ("lvm/short.lvm", None, 25600, 10, 1.204792 / 9.80665, True),
+        ("lvm/long_single_header_multi_ch.lvm", "F", 1023.5, 16384, 0.05253, True),
+        ("tdms/raw1.tdms", "0", 50000, 2000, None, False),
+        ("tdms/big_endian.tdms", "Phase sweep", 1000, 3500, None, True),
+        ("uff58/Sample_UFF58b_bin.uff", None, 65536, 79292, None, False),
+        (
+            "uff58/time-history-not-all-columns-filled.uff",
+            None,
+            20000,
+            13,
+            -3.81956 / 9.80665,
+            True,
+        ),
+        ("femto/acc_00001.csv", "0", 25600, 2560, 0.552, True),
+        ("csv/phyphox.csv", "2", 199, None, 9.821015358 / 9.80665, True),
+        ("wav/inner_race_fault.wav", None, 12000, 121265, None, False),
+    ],
+)
+def test_files_from_real_instruments(data, name, channel, rate_hz, count, first, in_g):
+    recording = open_recording(data / "formats" / name, ReadOptions(channel=channel))
+    samples = recording.read()
+    assert (recording.rate_hz, recording.in_g) == (pytest.approx(rate_hz, rel=0.005), in_g)
+    assert len(samples) == (count or len(samples))
+    assert samples[0] == pytest.approx(samples[0] if first is None else first)
+
+
+def test_a_spectrum_is_not_taken_for_a_waveform(data):
+    with pytest.raises(InputError, match="not a waveform"):
+        read(data / "formats/uff58/sample_dataset58_psd.uff")

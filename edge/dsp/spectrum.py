@@ -1,0 +1,69 @@
+"""One Fourier transform of a block, and everything that is read from it."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from edge.arrays import Floats
+
+FLOOR_WIDTH_HZ, LEAST_FLOOR_BINS = 60, 32
+MAINS_HZ = (50, 60)
+
+
+class Spectrum:
+    """Of a block with its mean removed, cut by a little to a length that transforms quickly."""
+
+    def __init__(self, samples: Floats, rate_hz: float) -> None:
+        count = _fast_length(len(samples))
+        self.samples = samples[:count] - samples[:count].mean()
+        self.rate_hz, self.seconds = rate_hz, count / rate_hz
+        self.lines: NDArray[np.complex64] = fft.rfft(self.samples, norm="forward")
+        self.magnitude: Floats = np.abs(self.lines)
+
+    def bins(self, low_hz: float, high_hz: float) -> slice:
+        return slice(math.ceil(low_hz * self.seconds), math.floor(high_hz * self.seconds) + 1)
+
+    @cached_property
+    def floor(self) -> Floats:
+        """The magnitude between the tones."""
+        width = max(int(FLOOR_WIDTH_HZ * self.seconds), LEAST_FLOOR_BINS)
+        return running_median(self.magnitude[None], width).ravel()
+
+    @cached_property
+    def tapered_power(self) -> Floats:
+        """Mean square in each bin (g^2) under a Hann taper, which keeps tones from leaking."""
+        lines = np.zeros_like(self.lines)
+        lines[1:-1] = 2 * self.lines[1:-1] - self.lines[:-2] - self.lines[2:]
+        return np.asarray((lines.real**2 + lines.imag**2) / 3, np.float32)
+
+
+def running_median(rows: Floats, width: int) -> Floats:
+    """Along each row: medians of pieces `width` long, joined by straight lines. Never zero."""
+    count = rows.shape[1]
+    width = min(width, count)
+    pieces = rows[:, : count // width * width].reshape(len(rows), -1, width)
+    medians = np.partition(pieces, width // 2)[:, :, width // 2] + np.float32(1e-30)
+    ends = np.concatenate([medians[:, :1], medians, medians[:, -1:], medians[:, -1:]], axis=1)
+    ramps = ends[:, :-1, None] + np.diff(ends)[:, :, None] * (np.arange(width, dtype="f4") / width)
+    joined: Floats = ramps.reshape(len(rows), -1)[:, width // 2 :][:, :count]
+    return joined
+
+
+def near_multiples(
+    count: int, spacing_bins: float, drift: float, reach: float = 1.1
+) -> NDArray[np.bool_]:
+    """The bins that a line at any multiple of the spacing would fill, if it may drift so much."""
+    bins = np.arange(count, dtype=np.float32)
+    return np.asarray(
+        np.abs(bins - np.rint(bins / spacing_bins) * spacing_bins) <= reach + drift * bins
+    )
+
+
+def _fast_length(count: int) -> int:
+    shorter = count
+    while (length := int(fft.next_fast_len(shorter, real=True))) > count:
+        shorter -= count // 200 + 1
+    return length

@@ -1,0 +1,30 @@
+"""LabVIEW measurement files."""
+
+from pathlib import Path
+from typing import Any
+
+import lvm_read
+import numpy as np
+
+from edge.recordings.channel import Channel, blocks_of, with_unit
+
+
+def read_channels(path: Path) -> list[Channel]:
+    # Left to itself, it would load a pickle from beside the file, and write one there.
+    content = lvm_read.read(str(path), read_from_pickle=False, dump_file=False)
+    segments = [content[nth] for nth in range(content["Segments"])]
+    first, values = segments[0], np.concatenate([segment["data"] for segment in segments])
+    channels = []
+    for column, name in enumerate(first["Channel names"][: values.shape[1]]):
+        if name not in ("X_Value", "Comment"):
+            step_s, unit = (_entry(first, key, column) for key in ("Delta_X", "Y_Unit_Label"))
+            # LabVIEW writes a step of 1 for a plain array.
+            rate_hz = float(f"{1 / step_s:.7g}") if step_s and step_s != 1 else None
+            channels.append(
+                with_unit(Channel(name, blocks_of(values[:, column]), rate_hz), unit or "")
+            )
+    return channels
+
+
+def _entry(header: dict[str, Any], key: str, column: int) -> Any:
+    return dict(enumerate(header.get(key, []))).get(column)

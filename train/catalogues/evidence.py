@@ -1,0 +1,54 @@
+from pathlib import Path
+from typing import Literal
+
+from pydantic import PositiveInt
+
+from edge.cli.console import progress_bar
+from edge.conditions import FAULTS, Condition
+from edge.dsp.spectrum import Spectrum
+from edge.monitor.evidence import Evidence, gather_evidence
+from edge.settings import Settings
+from train.catalogues.random_motors import RandomMotor
+from train.catalogues.record import Collection, Record
+
+CONDITIONS: list[Condition] = ["healthy", *FAULTS, "abnormal"]
+LEAST_SCORE, LEAST_HUMP, LEAST_KURTOSIS, LEAST_LOOSE_DEPTH = 8, 0.25, 5.5, 0.35
+
+
+class SimulatedEvidence(Settings):
+    """For the envelope network: each record is the evidence from one block of a random motor."""
+
+    kind: Literal["evidence"]
+    motors: PositiveInt = 4000
+
+    def load(self, data_folder: Path) -> Collection:
+        with progress_bar() as bar:
+            seeds = bar.track(range(self.motors), description="simulating motors")
+            records = [record for seed in seeds for record in _records(seed)]
+        conditions: dict[str, Condition] = {name: name for name in CONDITIONS}
+        return Collection(records, conditions, "simulated motors", "envelope")
+
+
+def _records(seed: int) -> list[Record]:
+    """Every motor both healthy and not, since false alarms come in the most kinds."""
+    motor, records = RandomMotor(seed), []
+    for condition in (CONDITIONS[0], *CONDITIONS[1 + seed % 2 :: 2]):
+        sample = motor.sample(condition)
+        evidence = gather_evidence(
+            Spectrum(sample.samples, sample.rate_hz), sample.given_rpm, sample.given_orders
+        )
+        if condition == "healthy" or _leaves_a_trace(evidence, condition):
+            records.append(
+                Record(f"{seed} {condition}", condition, evidence.features, 1, str(seed))
+            )
+    return records
+
+
+def _leaves_a_trace(evidence: Evidence, condition: Condition) -> bool:
+    """A fault that is lost in a short or noisy block would only teach doubt of healthy motors."""
+    if condition == "ball" and evidence.hump >= LEAST_HUMP and evidence.kurtosis >= LEAST_KURTOSIS:
+        return True
+    combs = [comb for fault, comb in evidence.combs.items() if condition in (fault, "abnormal")]
+    if condition == "abnormal":
+        combs += [evidence.stray, *[evidence.shaft] * (evidence.shaft.depth >= LEAST_LOOSE_DEPTH)]
+    return max(comb.score for comb in combs) >= LEAST_SCORE

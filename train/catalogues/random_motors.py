@@ -1,0 +1,240 @@
+"""Simulated motors of every size and kind, with all that can be mistaken for a fault."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import map_coordinates
+
+from edge.arrays import Floats
+from edge.conditions import FAULTS, Condition, Fault
+from edge.dsp.envelope import candidate_bands
+from edge.dsp.geometry import FaultOrders
+from edge.dsp.simulator import Motor, Simulator, Tone
+from edge.dsp.spectrum import Spectrum
+
+RATES_HZ = (8000, 12000, 12000, 16000, 20480, 25600, 48000)
+RACES = FAULTS[:2]
+# The power of impacts over that of the noise, in dB, in the band where they show best. These
+# ranges are what the classes mean: faint ticking is normal, and only clear impacts name a part.
+FAINT_DB, ROUGH_DB, DEFECT_DB = (-24, -15), (-14, -8.5), (-8, 15)
+SKIDDING_DB, RUNS_DB = (-10, -3.5), (-3, 10)
+Source = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A signal, and what a user would say about the machine, which is never quite right."""
+
+    samples: Floats
+    rate_hz: int
+    given_rpm: float
+    given_orders: FaultOrders
+
+
+class RandomMotor:
+    def __init__(self, seed: int) -> None:
+        self._random = random = np.random.default_rng(seed)
+        self._rate_hz = int(random.choice(RATES_HZ))
+        self._mains_hz = random.choice([50, 60])
+        on_the_mains = self._mains_hz / random.choice([1, 2, 2, 3]) * random.uniform(0.95, 0.999)
+        self._shaft_hz = on_the_mains if self._chance(0.6) else self._between(8, 60)
+        seconds = min(self._between(20, 600) / self._shaft_hz, 10, 120_000 / self._rate_hz)
+        self._count = int(seconds * self._rate_hz)
+        self._elements = int(random.choice([7, 8, 8, 8, 9, 9, 9, 10, 11, 12, 13, 14, 16, 18]))
+        ball_ratio = min(random.uniform(1.55, 2.1) / self._elements, 0.28)
+        self._orders = FaultOrders.from_dimensions(self._elements, ball_ratio, 1)
+        background = self._generate(self._background()) + self._tone_forest()
+        self._floor = Spectrum(background, self._rate_hz).floor
+        self._healthy = sum(self._harmless(), background)
+
+    def sample(self, condition: Condition) -> Sample:
+        samples = self._healthy
+        if condition in FAULTS:
+            samples = sum(self._fault(condition), samples)
+        elif condition == "abnormal":
+            samples = sum(self._something_else(), samples)
+        # Speed wanders, which smears every line.
+        time = np.arange(self._count)
+        wander = self._between(1e-5, 2e-3) * time * (1 - time / self._count)
+        samples = map_coordinates(samples, [time + wander], order=3, mode="nearest")
+        if self._chance(0.1):
+            limit_g = np.quantile(np.abs(samples), self._random.uniform(0.98, 1))
+            samples = samples.clip(-limit_g, limit_g).astype(np.float32)
+        error = (
+            self._random.uniform(-0.05, 0.05)
+            if self._chance(0.5)
+            else self._random.normal(0, 0.003)
+        )
+        return Sample(samples, self._rate_hz, 60 * self._shaft_hz * (1 + error), self._orders)
+
+    def _background(self) -> Source:
+        random, shaft_hz = self._random, self._shaft_hz
+        ripples = {
+            shaft_hz * nth: self._between(0.01, 0.2) for nth in range(1, random.integers(1, 9))
+        }
+        for hz in (
+            2 * self._mains_hz,
+            shaft_hz * random.integers(3, 12),
+        ):  # Hum, and a fan's blades.
+            if self._chance(0.15):
+                ripples[hz] = self._between(0.05, 0.5)
+        for _ in range(random.integers(12) * self._chance(0.5)):  # Belts, and other machines.
+            ripples[shaft_hz * random.uniform(0.3, 25)] = self._between(0.02, 0.12)
+        if self._chance(0.3):  # Sound balls, too, roll through the load zone, but smoothly.
+            depth, falls_by = self._between(0.06, 0.3), random.uniform(0.1, 0.5)
+            passing_hz = self._orders.bpfo * shaft_hz
+            ripples |= {
+                nth * passing_hz: depth * falls_by ** (nth * (nth - 1) / 2) for nth in (1, 2, 3)
+            }
+        return {
+            "noise_g": 1,
+            "shaft_g": self._between(0.02, 3),
+            "tones": self._tones(),
+            "ripples": ripples,
+            "knocks_per_s": self._between(0.2, 6) * self._chance(0.35),
+            "knock_g": self._between(3, 60),
+        }
+
+    def _tones(self) -> list[Tone]:
+        random, shaft_hz = self._random, self._shaft_hz
+        tones = [
+            Tone(hz=shaft_hz * nth, g=self._between(0.02, 2))
+            for nth in random.integers(1, 12, random.integers(4))
+        ]
+        if self._chance(0.5):
+            tones += [
+                Tone(hz=self._mains_hz * nth, g=self._between(0.02, 3))
+                for nth in random.integers(1, 7, 2)
+            ]
+        if self._chance(0.4):  # A drive's carrier, or the rotor's bars.
+            field_hz = shaft_hz * random.choice([2, 4, 6]) * random.uniform(1, 1.04)
+            beat_hz = random.choice([2 * self._mains_hz, field_hz])
+            tones.append(
+                Tone(hz=random.uniform(800, 8000), g=self._between(0.2, 10), beat_hz=beat_hz)
+            )
+        if self._chance(0.4):
+            mesh_hz = shaft_hz * random.integers(15, 70)
+            beat_hz = shaft_hz * random.choice([1, random.uniform(0.2, 3)])
+            tones += [
+                Tone(hz=nth * mesh_hz, g=self._between(0.2, 10) / nth, beat_hz=beat_hz)
+                for nth in (1, 2)
+            ]
+        return tones
+
+    def _tone_forest(self) -> Floats:
+        """Waviness of the races and the motor's own slots make tones by the hundred."""
+        random, lines = self._random, np.zeros(self._count // 2 + 1, complex)
+        count = random.integers(300) * self._chance(0.5)
+        spacings = random.choice(
+            [1, 4, self._orders.bpfo, self._orders.bpfi, random.uniform(2, 9)], count
+        )
+        orders = spacings * random.integers(1, 40, count) + random.integers(-3, 4, count)
+        places = np.rint(orders * self._shaft_hz * self._count / self._rate_hz).astype(int)
+        sizes = self._between(0.005, 0.15) * random.lognormal(0, 1, count)
+        lines[places % len(lines)] = sizes * np.exp(2j * np.pi * random.random(count))
+        return np.asarray(np.fft.irfft(lines, self._count, norm="forward"), np.float32)
+
+    def _harmless(self) -> list[Floats]:
+        """What sound bearings do: tick very faintly, or skid and rustle at no steady rate."""
+        signals = [
+            self._at_level(self._ticks(each), FAINT_DB) for each in RACES if self._chance(0.4)
+        ]
+        if self._chance(0.3):
+            skidding = self._impacts(FAULTS[self._random.choice([0, 1, 2, 2, 2])])
+            skidding |= {
+                "slip": self._random.uniform(0.03, 0.08),
+                "run_impacts": self._between(2, 10),
+                "load_swing": self._random.uniform(0, 0.4),
+            }
+            signals.append(self._at_level(skidding, SKIDDING_DB))
+        return signals
+
+    def _fault(self, fault: Fault) -> list[Floats]:
+        """A defect shakes the shaft and the other parts a little too."""
+        source, levels_db = self._impacts(fault), DEFECT_DB
+        if fault == "ball" and self._chance(0.7):
+            # With clearance, a ball is pressed against the races only in the load zone.
+            source |= {
+                "run_impacts": self._between(4, 100),
+                "load_swing": self._random.uniform(0.3, 1),
+            }
+            levels_db = RUNS_DB
+        level_db = self._random.uniform(*levels_db)
+        shaken = 0.6 if fault == "ball" else 0.2
+        lesser = [self._ticks(each) for each in FAULTS if each != fault and self._chance(shaken)]
+        lesser += [self._looseness()] * self._chance(0.2)
+        lesser_db = min(level_db - 12, -13), min(level_db - 5, -5)
+        main = self._at_level(source, (level_db, level_db))
+        return [main, *(self._at_level(each, lesser_db) for each in lesser)]
+
+    def _something_else(self) -> list[Floats]:
+        """Races that are rough all round, a loose part, or another bearing's defect."""
+        if self._count > 60_000 and self._chance(0.7):  # Roughness shows only in a long block.
+            rough = [each for each in RACES if self._chance(0.7)] or RACES
+            return [self._at_level(self._ticks(each), ROUGH_DB) for each in rough]
+        if self._chance(0.3):
+            return [self._at_level(self._looseness(), (-3, 10))]
+        own = np.outer(list(self._orders.impacts.values()), [0.5, 1]).ravel()
+        candidates = (self._between(2, 12) for _ in range(1000))
+        order = next(each for each in candidates if np.abs(each / own - 1).min() > 0.05)
+        source = self._impacts("outer_race") | {"orders": FaultOrders(order, 1.5 * order, 2)}
+        return [self._at_level(source, DEFECT_DB)]
+
+    def _impacts(self, fault: Fault) -> Source:
+        random = self._random
+        # Load changes the contact angle, and the cage lags.
+        lags = 1 + random.normal(0, 0.006, 2).clip(-0.016, 0.016)
+        cage, spin = lags * (self._orders.cage, self._orders.bsf)
+        return {
+            "fault": fault,
+            "orders": FaultOrders(self._elements * cage, self._elements * (1 - cage), spin),
+            "slip": self._between(0.001, 0.015),
+            "load_swing": random.uniform(0.05, 0.7),
+            # Unbalance and misalignment turn the load, and no two balls are the same size.
+            "swings": {
+                order: random.uniform(0, 0.45) for order in (1, 2, cage) if self._chance(0.5)
+            },
+        }
+
+    def _ticks(self, fault: Fault) -> Source:
+        return self._impacts(fault) | {"slip": self._between(0.001, 0.004)}
+
+    def _looseness(self) -> Source:
+        """One blow in each turn, made as an outer-race defect of a shaft at half the speed."""
+        return {
+            "fault": "outer_race",
+            "rpm": 30 * self._shaft_hz,
+            "orders": FaultOrders(2, 3, 1),
+            "slip": 1e-4,
+        }
+
+    def _at_level(self, source: Source, range_db: tuple[float, float]) -> Floats:
+        samples = self._generate(source)
+        spectrum = Spectrum(samples, self._rate_hz)
+        ratios = (spectrum.magnitude / self._floor) ** 2 * math.log(2)
+        best = max(
+            float(ratios[spectrum.bins(*band)].mean()) for band in candidate_bands(self._rate_hz)
+        )
+        return samples * np.float32(math.sqrt(10 ** (self._random.uniform(*range_db) / 10) / best))
+
+    def _generate(self, source: Source) -> Floats:
+        """Each source reaches the sensor by its own resonances."""
+        resonances = range(self._random.integers(1, 4))
+        settings = {
+            "rpm": 60 * self._shaft_hz,
+            "noise_g": 0,
+            "shaft_g": 0,
+            "resonances_hz": [self._between(1200, 0.45 * self._rate_hz) for _ in resonances],
+            "damping_ratio": self._between(0.02, 0.15),
+            "seed": int(self._random.integers(2**32)),
+        }
+        return Simulator(Motor(**settings | source), self._rate_hz).generate(self._count)
+
+    def _chance(self, probability: float) -> bool:
+        return self._random.random() < probability
+
+    def _between(self, low: float, high: float) -> float:
+        """Evenly on a logarithmic scale."""
+        return math.exp(self._random.uniform(math.log(low), math.log(high)))
