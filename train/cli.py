@@ -3,18 +3,22 @@
 from collections import Counter
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from edge.cli.console import App, print_json, print_report
 from edge.cli.options import (
     BackendOption,
+    Bearing,
     Channel,
     Json,
+    Orders,
     PrecisionOption,
     Rate,
+    Rpm,
     Scale,
+    machine_facts,
     read_options,
 )
 
@@ -135,32 +139,51 @@ def label(
     rate: Rate = None,
     channel: Channel = None,
     scale: Scale = None,
+    rpm: Rpm = None,
+    bearing: Bearing = None,
+    orders: Orders = None,
     json: Json = False,
 ) -> None:
-    """Give each snapshot of a run a wear level, by clustering."""
+    """Give each snapshot of a run a wear level, by clustering.
+
+    With the speed and the bearing, each is diagnosed too, as a check on the levels.
+    """
     from train.wear_levels import label_snapshots, read_snapshots
 
+    facts = machine_facts(rpm, bearing, orders, None, None)
     snapshots = read_snapshots(folder, read_options(rate, channel, scale))
     labelling = label_snapshots(snapshots, method.value, levels)
     if plots:
         from train.reports.labelling import write_labelling_plots
 
         write_labelling_plots(plots, snapshots, labelling, method.value)
-    labelled = [(each.name, level) for each, level in zip(snapshots, labelling.levels, strict=True)]
+    results: list[dict[str, Any]] = [
+        {"file": each.name, "level": level}
+        for each, level in zip(snapshots, labelling.levels, strict=True)
+    ]
+    if facts.rpm and facts.fault_orders:
+        from edge.models.loading import load_model
+        from edge.monitor.blocks import analyse
+
+        model = load_model("envelope")
+        for result, each in zip(results, snapshots, strict=True):
+            result["condition"] = analyse(
+                each.samples, each.rate_hz, facts, model, each.in_g
+            ).verdict.condition
     if json:
-        for name, level in labelled:
-            print_json({"file": name, "level": level})
+        for result in results:
+            print_json(result)
         return
-    names = {level: "left out" if level is None else str(level) for level in labelling.levels}
-    counts = sorted(
-        Counter(labelling.levels).items(), key=lambda each: levels if each[0] is None else each[0]
-    )
+    rows = [
+        ["left out" if cell is None else str(cell) for cell in each.values()] for each in results
+    ]
+    counts = sorted(Counter(row[1] for row in rows).items(), key=lambda each: each[0].zfill(3))
     print_report(
         {
-            "Snapshots": [["File", "Level"], *([name, names[level]] for name, level in labelled)],
+            "Snapshots": [[name.title() for name in results[0]], *rows],
             "Levels, model-labelled": [
                 ["Level", "Snapshots"],
-                *([names[level], str(n)] for level, n in counts),
+                *([name, str(count)] for name, count in counts),
             ],
         }
     )

@@ -10,6 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import numpy as np
+import soundfile
+
 from edge.cli.console import progress_bar
 from edge.errors import EdgeError, InputError
 from edge.recordings import ReadOptions, open_recording
@@ -21,6 +24,7 @@ IMS_ARCHIVE = "4.+Bearings.zip"
 IMS_SHA256 = "21001ac266c465f5d345ec42d7b508c6a6328487fd9d4d7774422dd5ea10ad83"
 IMS_NESTING = ("IMS.7z", "2nd_test.rar")
 IMS_SNAPSHOT = re.compile(r"\d{4}(\.\d\d){5}")
+IMS_RATE_HZ = 20480  # Its creators say 20 kHz; the mains hum in it shows this.
 LARGEST_BYTES = 2 << 30
 TIMEOUT_S = 60
 
@@ -41,7 +45,10 @@ def fetch_cwru(
 
 
 def fetch_ims(data_folder: Path, url: str = IMS_URL, sha256: str = IMS_SHA256) -> Iterator[Path]:
-    """Run 2, which the wear paper uses. It lies three archives deep."""
+    """Run 2, which the wear paper uses, from three archives deep.
+
+    Its text has three decimals, so 16-bit FLAC with a full scale of 32.768 g loses nothing.
+    """
     folder = data_folder / "ims_run2"
     if not folder.exists():
         _libarchive()  # Before a gigabyte is downloaded for nothing.
@@ -50,7 +57,10 @@ def fetch_ims(data_folder: Path, url: str = IMS_URL, sha256: str = IMS_SHA256) -
             download(f"{url}/{IMS_ARCHIVE}", archive, sha256)
             for name in IMS_NESTING:
                 (archive,) = unpack(archive, re.compile(re.escape(name)), staging)
-            unpack(archive, IMS_SNAPSHOT, staging / folder.name)
+            for snapshot in unpack(archive, IMS_SNAPSHOT, staging / folder.name):
+                thousandths_g = np.rint(1000 * np.loadtxt(snapshot, ndmin=2)).astype(np.int16)
+                soundfile.write(f"{snapshot}.flac", thousandths_g, IMS_RATE_HZ)
+                snapshot.unlink()
             (staging / folder.name).replace(folder)
     yield folder
 

@@ -29,6 +29,7 @@ class Snapshot:
     name: str
     samples: Floats
     rate_hz: float
+    in_g: bool = True
 
     @property
     def fault(self) -> str | None:
@@ -45,7 +46,9 @@ class Labelling:
 
 def read_snapshots(folder: Path, options: ReadOptions) -> list[Snapshot]:
     recordings = (open_recording(path, options) for path in list_recordings(folder))
-    snapshots = [Snapshot(each.path.name, each.read(), each.rate_hz) for each in recordings]
+    snapshots = [
+        Snapshot(each.path.name, each.read(), each.rate_hz, each.in_g) for each in recordings
+    ]
     if not snapshots:
         raise InputError(f"{folder} holds no recordings")
     return snapshots
@@ -76,15 +79,21 @@ def _paper_indicator(snapshots: list[Snapshot]) -> Doubles:
     return entropy(np.array([statistics(snapshot.samples)[0] for snapshot in snapshots]))
 
 
-def _wear_indicator(snapshots: list[Snapshot]) -> Doubles:
-    """The rising curve closest to log RMS, over its start. A ratio, so it has no units."""
+def running_rms(snapshots: list[Snapshot]) -> Doubles:
+    """With the mean removed; NaN where the machine is stopped or the signal is dead."""
     rms = np.array([0 if each.fault else each.samples.std(dtype=float) for each in snapshots])
     if not rms.any():
         raise InputError("every snapshot is flat, empty or not finite: check the channel")
     # A second opinion from the whole run, for one that begins with the machine at rest.
     early = rms[rms > 0][: max(len(rms) // 10, 1)]
-    running_rms = max(np.quantile(early, 0.75), np.quantile(rms, 0.3))
-    running = rms > STOPPED_FRACTION * running_rms
+    usual = max(np.quantile(early, 0.75), np.quantile(rms, 0.3))
+    return np.where(rms > STOPPED_FRACTION * usual, rms, np.nan)
+
+
+def _wear_indicator(snapshots: list[Snapshot]) -> Doubles:
+    """The rising curve closest to log RMS, over its start. A ratio, so it has no units."""
+    rms = running_rms(snapshots)
+    running = np.isfinite(rms)
     # The median keeps one knock from lifting the curve; it leaves a rising run as it is.
     rising = isotonic_regression(median_filter(np.log(rms[running]), size=3, mode="nearest"))
     if (rise := np.exp(rising[-1] - rising[0])) < LEAST_RISE:

@@ -20,6 +20,7 @@ schedule:
 sweep:
   variants:
     paper's protocol:
+      catalogue: {keep_stopped: true}
       split: {kind: paper, hop_samples: 64, balanced: true}
     snapshots held out: {}
     bearings held out (FEMTO):

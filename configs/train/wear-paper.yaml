@@ -9,6 +9,7 @@ catalogue:
   channel: 0
   g_per_unit: 32.768
   method: paper
+  keep_stopped: true
 split: {kind: paper, hop_samples: 64, balanced: true}
 transform:
   window_samples: 4096

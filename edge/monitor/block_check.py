@@ -13,6 +13,10 @@ TRIMMED_SHARE = 0.1
 COLOUR_RATIO, TONE_RATIO = 1.6, 100
 
 
+def too_quiet(rms_g: float) -> str:
+    return f"the vibration is only {rms_g:.2g} g RMS; if the machine runs, check sensor and scale"
+
+
 def without_silent_ends(samples: Floats) -> Floats:
     """Recorders often begin or end with a moment of digital silence."""
     most = int(TRIMMED_SHARE * len(samples)) + 1

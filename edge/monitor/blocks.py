@@ -95,14 +95,8 @@ def analyse(
 
 
 def _refusal(samples: Floats, spectrum: Spectrum, in_g: bool) -> tuple[Condition, str] | None:
-    if in_g and (rms_g := spectrum.samples.std()) < check.STOPPED_G:
-        return (
-            "stopped",
-            (
-                f"the vibration is only {rms_g:.2g} g RMS; if the machine is running, check the "
-                "sensor and --scale"
-            ),
-        )
+    if in_g and (rms_g := float(spectrum.samples.std())) < check.STOPPED_G:
+        return "stopped", check.too_quiet(rms_g)
     stuck_s = check.stuck_s(samples, spectrum.rate_hz)
     # Heavy clipping also stays at one value, but many times over.
     if stuck_s and check.clipped_share(samples) < 2 * stuck_s / spectrum.seconds:

@@ -20,6 +20,7 @@ HARMONICS = np.arange(1, 5)
 HARMONIC_WEIGHTS = np.full(4, 0.5, np.float32)
 SLIP = 0.018
 STRAY_ORDERS = (1.6, 14)
+IMPULSIVE_KURTOSIS = (4.5, 7)  # Of a complex band, for which noise gives 2.
 HUMP_CENTRES = np.linspace(0.935, 1.01, 6)
 
 
@@ -41,7 +42,7 @@ class Comb:
 class Evidence:
     """`stray` is the strongest family that belongs to neither the shaft nor this bearing.
 
-    `hump` is the broad rise around the ball's lines, and `kurtosis` is of the band that shows it.
+    `humps` holds the logarithm of any broad rise around each part's lines.
     """
 
     shaft_hz: float
@@ -50,8 +51,7 @@ class Evidence:
     combs: dict[Fault, Comb]
     stray: Comb
     shaft: Comb
-    hump: float
-    kurtosis: float
+    humps: dict[Fault, float]
     features: Floats
 
 
@@ -65,7 +65,13 @@ def gather_evidence(spectrum: Spectrum, given_rpm: float, orders: FaultOrders) -
     stray = lines.stray_comb(list(combs.values()))
     shaft, cage = (lines.comb_near(order, found.significance) for order in (1, orders.cage))
     humps = {fault: lines.hump(order) for fault, order in orders.impacts.items()}
-    hump, kurtosis = humps["ball"][0], float(found.kurtosis[humps["ball"][1]])
+    kurtosis = float(found.kurtosis[humps["ball"][1]])
+    # Sound rollers skid too, and the cage modulates that; only a defect makes it impulsive.
+    impulsive = float(np.interp(kurtosis, IMPULSIVE_KURTOSIS, (0, 1)))
+    rises = {
+        fault: max(rise, 0) * (impulsive if fault == "ball" else 1)
+        for fault, (rise, _) in humps.items()
+    }
     features = []
     for fault, comb in combs.items():
         rival = max(other.score for other in combs.values() if other is not comb)
@@ -76,14 +82,15 @@ def gather_evidence(spectrum: Spectrum, given_rpm: float, orders: FaultOrders) -
             *map(_squash, (comb.score, first, sorted(comb.significance)[-2], min(upper), hidden)),
             _squash(comb.score) - _squash(rival),
             _log_depth(comb),
-            2 * humps[fault][0],
+            3 * min(rises[fault], 1),
         ]
     features += [
         _squash(lines.sidebands(combs["inner_race"], 1)),
         _squash(lines.sidebands(combs["ball"], orders.cage)),
         _squash(stray.score) - _squash(max(comb.score for comb in combs.values())),
         _squash(stray.score),
-        _squash(cage.score),
+        _squash(cage.score) * impulsive,
+        3 * max(rises["ball"] - max(rises["outer_race"], rises["inner_race"]), 0),
         _log_depth(shaft),
         min(math.log(kurtosis / 2), 2),
     ]
@@ -94,8 +101,7 @@ def gather_evidence(spectrum: Spectrum, given_rpm: float, orders: FaultOrders) -
         combs,
         stray,
         shaft,
-        hump,
-        kurtosis,
+        rises,
         np.array(features, np.float32),
     )
 

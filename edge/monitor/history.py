@@ -12,7 +12,7 @@ from edge.monitor.facts import MachineFacts
 from edge.monitor.verdict import Verdict
 from edge.monitor.wear import RISE_DB_OF_LEVEL, STOPPED_DROP_DB, Wear
 
-PERSISTENCE_S, LEAST_PERSISTENCE = 60, 4
+PERSISTENCE_S, LEAST_PERSISTENCE = 60, 5
 
 
 def persistence_blocks(interval_s: float | None) -> int:

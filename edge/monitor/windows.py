@@ -8,6 +8,7 @@ from edge.arrays import Floats
 from edge.errors import BackendError, InputError
 from edge.models.ground import GroundCheck
 from edge.models.model import Model
+from edge.monitor.block_check import STOPPED_G, too_quiet
 from edge.monitor.signal_check import signal_faults
 from edge.monitor.verdict import Verdict
 
@@ -57,6 +58,8 @@ class WindowJudge:
             objection = "inference failed: the network's output is not finite"
         elif objection is None and manifest.task == "fault" and confidence < LEAST_CONFIDENCE:
             objection = "the model is in doubt between conditions"
+        if objection and (rms_g or 0) < STOPPED_G:
+            return Verdict("stopped", rms_g, reason=too_quiet(rms_g or 0))
         if objection:
             return Verdict("unknown", rms_g, reason=objection)
         # A model may have any number of levels; results always run from 0 to 6.

@@ -10,6 +10,7 @@ import pytest
 from scipy.io import savemat
 
 from edge import EdgeError
+from edge.recordings import ReadOptions, open_recording
 from edge.recordings.cwru import CwruRecord, cwru_records
 from tests.support.commands import call
 from tests.support.signals import noise
@@ -112,8 +113,10 @@ def test_ims_is_unpacked_from_three_archives(server, tmp_path, libarchive):
         {"4. Bearings/IMS.7z": (tmp_path / "inner").read_bytes()}
     )
     (folder,) = fetch.fetch_ims(tmp_path / "data", server.url, sha256(outer))
-    assert list((tmp_path / "data").rglob("*")) == [folder, folder / "2004.02.12.10.32.39"]
-    assert (folder / "2004.02.12.10.32.39").read_bytes() == b"0.1\t0.2\n"
+    snapshot = folder / "2004.02.12.10.32.39.flac"
+    assert list((tmp_path / "data").rglob("*")) == [folder, snapshot]
+    recording = open_recording(snapshot, ReadOptions(channel="1", g_per_unit=32.768))
+    assert (recording.rate_hz, recording.read().tolist()) == (20480, [pytest.approx(0.2)])
 
 
 def test_unpacking_follows_no_path_or_link_and_has_a_limit(tmp_path, monkeypatch, libarchive):

@@ -34,10 +34,12 @@ def test_the_papers_method_gives_its_table_6_with_figures(data, tmp_path):
 
 
 def test_the_default_method_on_the_same_run(data):
-    levels = [
-        each["level"]
-        for each in call("edge-train", "label", data / "ims_run2", "--channel", 0, "--json").results
-    ]
+    machine = "--rpm", 2000, "--orders", "7.0921,8.9079,4.1975"
+    results = call(
+        "edge-train", "label", data / "ims_run2", "--channel", 0, *machine, "--json"
+    ).results
+    levels = [each["level"] for each in results]
+    assert results[800]["condition"] == "outer_race"
     assert levels[982:] == [None, None]
     assert levels[:982] == sorted(levels[:982])
     assert (levels[500], levels[600] > 0, levels[981]) == (0, True, 6)

@@ -35,12 +35,13 @@ COLUMNS = {
 
 class What(str, Enum):
     models = "models"
+    blocks = "blocks"
     train = "train"
 
 
 @app.command()
 def bench(
-    what: Annotated[What, Argument(help="Inference latency, or training time.")] = What.models,
+    what: Annotated[What, Argument(help="Inference, block analysis, or training.")] = What.models,
     model: Annotated[
         list[str] | None, Option(help="A model or bundle; may be repeated.  [default: all shipped]")
     ] = None,
@@ -64,10 +65,21 @@ def bench(
     from edge.hardware import describe_hardware
 
     hardware = describe_hardware()
+    if budget_us is not None and what is not What.models:
+        raise InputError(f"--budget-us checks models; leave it out for `{what.value}`")
     if what is What.train:
-        if budget_us is not None:
-            raise InputError("--budget-us checks inference; leave it out for `train`")
         _bench_training(batch or [64], seconds, hardware, json)
+        return
+    if what is What.blocks:
+        from edge.bench.blocks import bench_blocks
+
+        row = bench_blocks(4 * seconds, backend, precision)
+        if json:
+            print_json(row | {"hardware": hardware})
+        else:
+            print_report(
+                {"Block analysis of 1 s at 48 kHz (us)": _rows([row])}, [_one_line(hardware)]
+            )
         return
     from edge.bench.models import PAPER_US, Plan, bench_bundle
     from edge.models.bundle import read_bundle, shipped_names
@@ -118,14 +130,15 @@ def _tables(rows: list[Row]) -> dict[str, Rows]:
     for row in rows:
         title = f"{row['model']}, batch {row['batch']}, {row['mode'].replace('_', ' ')} (us a call)"
         groups.setdefault(title, []).append(row)
-    tables = {}
-    for title, group in groups.items():
-        keys = [key for key in COLUMNS if any(row.get(key) not in (None, "") for row in group)]
-        tables[title] = [
-            [COLUMNS[key] for key in keys],
-            *([str(row.get(key, "")) for key in keys] for row in group),
-        ]
-    return tables
+    return {title: _rows(group) for title, group in groups.items()}
+
+
+def _rows(group: list[Row]) -> Rows:
+    keys = [key for key in COLUMNS if any(row.get(key) not in (None, "") for row in group)]
+    return [
+        [COLUMNS[key] for key in keys],
+        *([str(row.get(key, "")) for key in keys] for row in group),
+    ]
 
 
 def _one_line(hardware: Row) -> str:

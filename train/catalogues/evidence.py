@@ -12,7 +12,8 @@ from train.catalogues.random_motors import RandomMotor
 from train.catalogues.record import Collection, Record
 
 CONDITIONS: list[Condition] = ["healthy", *FAULTS, "abnormal"]
-LEAST_SCORE, LEAST_HUMP, LEAST_KURTOSIS, LEAST_LOOSE_DEPTH = 8, 0.25, 5.5, 0.35
+LEAST_SCORE, LEAST_LOOSE_DEPTH = 8, 0.35
+LEAST_HUMP = {"outer_race": 0.5, "inner_race": 0.5, "ball": 0.25}
 
 
 class SimulatedEvidence(Settings):
@@ -38,15 +39,18 @@ def _records(seed: int) -> list[Record]:
             Spectrum(sample.samples, sample.rate_hz), sample.given_rpm, sample.given_orders
         )
         if condition == "healthy" or _leaves_a_trace(evidence, condition):
+            rate_hz = len(evidence.features)  # A block a second.
             records.append(
-                Record(f"{seed} {condition}", condition, evidence.features, 1, str(seed))
+                Record(f"{seed} {condition}", condition, evidence.features, rate_hz, str(seed))
             )
     return records
 
 
 def _leaves_a_trace(evidence: Evidence, condition: Condition) -> bool:
     """A fault that is lost in a short or noisy block would only teach doubt of healthy motors."""
-    if condition == "ball" and evidence.hump >= LEAST_HUMP and evidence.kurtosis >= LEAST_KURTOSIS:
+    if any(
+        rise >= LEAST_HUMP[fault] for fault, rise in evidence.humps.items() if fault == condition
+    ):
         return True
     combs = [comb for fault, comb in evidence.combs.items() if condition in (fault, "abnormal")]
     if condition == "abnormal":

@@ -82,8 +82,8 @@ class RandomMotor:
                 ripples[hz] = self._between(0.05, 0.5)
         for _ in range(random.integers(12) * self._chance(0.5)):  # Belts, and other machines.
             ripples[shaft_hz * random.uniform(0.3, 25)] = self._between(0.02, 0.12)
-        if self._chance(0.3):  # Sound balls, too, roll through the load zone, but smoothly.
-            depth, falls_by = self._between(0.06, 0.3), random.uniform(0.1, 0.5)
+        if self._chance(0.4):  # Sound balls, too, roll through the load zone, but smoothly.
+            depth, falls_by = self._between(0.1, 0.5), random.uniform(0.15, 0.5)
             passing_hz = self._orders.bpfo * shaft_hz
             ripples |= {
                 nth * passing_hz: depth * falls_by ** (nth * (nth - 1) / 2) for nth in (1, 2, 3)
@@ -141,12 +141,12 @@ class RandomMotor:
         signals = [
             self._at_level(self._ticks(each), FAINT_DB) for each in RACES if self._chance(0.4)
         ]
-        if self._chance(0.3):
-            skidding = self._impacts(FAULTS[self._random.choice([0, 1, 2, 2, 2])])
+        if self._chance(0.25):
+            skidding = self._impacts("ball")
             skidding |= {
                 "slip": self._random.uniform(0.03, 0.08),
                 "run_impacts": self._between(2, 10),
-                "load_swing": self._random.uniform(0, 0.4),
+                "load_swing": self._random.uniform(0, 0.9),
             }
             signals.append(self._at_level(skidding, SKIDDING_DB))
         return signals

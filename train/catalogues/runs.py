@@ -1,3 +1,4 @@
+import math
 from pathlib import Path
 from typing import Literal
 
@@ -6,16 +7,20 @@ from pydantic import Field
 from edge.conditions import Condition
 from edge.recordings import ReadOptions
 from train.catalogues.record import Collection, Record
-from train.wear_levels import Method, label_snapshots, read_snapshots
+from train.wear_levels import Method, label_snapshots, read_snapshots, running_rms
 
 
 class RunsToFailure(ReadOptions):
-    """Each folder is one bearing's life, a snapshot to a file, labelled by clustering."""
+    """Each folder is one bearing's life, a snapshot to a file, labelled by clustering.
+
+    The paper's method gives a stopped machine a level; only `keep_stopped` trains on that.
+    """
 
     kind: Literal["runs"]
     folders: list[Path] = Field(min_length=1)
     method: Method = "monotonic"
     levels: int = Field(7, ge=2)
+    keep_stopped: bool = False
     description: str = "runs to failure"
 
     def load(self, data_folder: Path) -> Collection:
@@ -31,8 +36,10 @@ class RunsToFailure(ReadOptions):
                     snapshot.rate_hz,
                     bearing=str(folder),
                 )
-                for snapshot, level in zip(snapshots, levels, strict=True)
-                if level is not None
+                for snapshot, level, rms in zip(
+                    snapshots, levels, running_rms(snapshots), strict=True
+                )
+                if level is not None and (self.keep_stopped or math.isfinite(rms))
             ]
         conditions: dict[str, Condition] = {
             f"level {level}": "abnormal" if level else "healthy" for level in range(self.levels)

@@ -126,6 +126,11 @@ def test_bench_train_reports_time_per_sample():
     assert row["paper_us"] == [110, 119]
 
 
+def test_bench_blocks_times_the_whole_analysis():
+    (row,) = call("edge-bench", "blocks", "--seconds", 0.01, "--json").results
+    assert (row["model"], row["calls"] >= 20, row["p50_us"] > 100) == ("envelope", True, True)
+
+
 def test_percentiles_are_those_of_trtexec():
     assert percentiles(range(1, 1001)) == {
         "p50_us": 500,

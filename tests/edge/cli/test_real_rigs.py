@@ -2,6 +2,7 @@
 
 import csv
 from collections import Counter
+from statistics import fmean, stdev
 
 import pytest
 
@@ -35,6 +36,7 @@ def first(results, holds):
 
 def test_cwru(data):
     faulty = outcomes(data, lambda row: row["rate_hz"] == "12000")
+    print(faulty)
     assert faulty.total() == 60
     assert faulty["right"] >= 46
     assert faulty["wrong part"] <= 3
@@ -98,6 +100,12 @@ def test_femto(data, run):
         10,
     )
     results = call("edge", "trend", data / f"femto/Bearing{run}", *options, "--json").results
-    assert (
-        len(results) / 4 < first(results, lambda each: each["alarm"] != "none") < len(results) - 1
+    warned = first(results, lambda each: each["alarm"] != "none")
+    learnt_g = [each["rms_g"] for each in results[:50]]
+    three_sigma = first(
+        results[50:], lambda each: each["rms_g"] > fmean(learnt_g) + 3 * stdev(learnt_g)
     )
+    print(
+        f"{run}: {len(results)} snapshots, first warning at {warned}, 3-sigma RMS at {three_sigma}"
+    )
+    assert len(results) / 4 < warned < len(results) - 1

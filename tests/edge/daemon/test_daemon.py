@@ -135,6 +135,6 @@ def test_a_bad_config_is_named(tmp_path, text, named):
     assert named in call("edge", "run", tmp_path / "device.yaml").error
 
 
-@pytest.mark.parametrize("path", sorted(CONFIGS.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.yaml")), ids=lambda path: path.name)
 def test_the_example_configs_are_valid(path):
     assert read_settings(path, DaemonConfig).machines

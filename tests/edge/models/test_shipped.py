@@ -82,5 +82,9 @@ def test_wear_compact_follows_its_bearing_and_no_other(data):
         for at in (10, 620, 972)
     ]
     assert levels == [0, 1, 6]
+    assert (
+        judge.judge(cut(open_recording(snapshots[983], IMS).read(), model))[0].condition
+        == "stopped"
+    )
     other = open_recording(data / "cwru/97.mat", ReadOptions()).read()
     assert unknown_share(model, cut(resample(other, 48000, model.rate_hz), model)) == 1
