@@ -4,18 +4,21 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+STANDARD_GRAVITY_M_S2 = 9.80665
+
 
 @dataclass(frozen=True)
 class Block:
     """Consecutive samples in g, shaped (channels, samples).
 
     `first_index` counts from the start of the stream, so a jump in it is a gap of known length.
-    `follows_loss` marks a gap whose length the source cannot know.
+    `follows_loss` marks a gap whose length the source cannot know. `rpm` is a tachometer's.
     """
 
     samples: NDArray[np.float32]
     first_index: int
     follows_loss: bool = False
+    rpm: float | None = None
 
 
 class Source(Protocol):
@@ -31,8 +34,16 @@ class Source(Protocol):
     def finished(self) -> bool:
         """Whether the last block has been read."""
 
-    def read(self) -> Block | None:
-        """The next block, or None while none is ready."""
+    @property
+    def problem(self) -> str | None:
+        """Why the sensor is giving no samples, if it is not."""
+
+    def read(self) -> list[Block]:
+        """The blocks that are ready."""
 
     def wait_s(self) -> float:
-        """How long the caller may sleep before reading again."""
+        """How long the caller may sleep before reading again, unless `fileno` becomes readable."""
+
+    def fileno(self) -> int | None: ...
+
+    def close(self) -> None: ...

@@ -12,8 +12,9 @@ from rich.text import Text
 
 from edge.cli.console import console
 from edge.daemon.block_watch import Result
-from edge.daemon.config import DaemonConfig, Machine, Simulation
+from edge.daemon.config import DaemonConfig, Machine
 from edge.daemon.loop import Daemon
+from edge.daemon.source_config import Simulation
 from edge.daemon.stopping import StopSignals
 
 MODEL = "cnn1d-demo"

@@ -116,6 +116,65 @@ def trend(
 
 
 @app.command()
+def sources(json: Json = False) -> None:
+    """List the attached sound cards, USB serial ports and IIO accelerometers."""
+    from edge.cli.sensors import attached_sources
+
+    found = [{"kind": each.kind, "name": each.name} for each in attached_sources()]
+    if json:
+        for each in found:
+            print_json(each)
+    elif found:
+        print_report({"Attached": [["Kind", "Name"], *(list(each.values()) for each in found)]})
+    else:
+        print("No sensor is attached.")
+
+
+@app.command()
+def init(
+    config: Annotated[Path, Argument(help="The file to write.")] = Path("device.yaml"),
+    source: Annotated[str, Option(help="Only sources with this in their name.")] = "",
+    json: Json = False,
+) -> None:
+    """Write a commented config for the attached sensors."""
+    from edge.cli.sensors import write_config
+
+    count = write_config(config, source)
+    if json:
+        print_json({"config": str(config), "sensors": count})
+    else:
+        what = f"{count} sensor(s)" if count else "the simulator, as no sensor is attached"
+        print(f"Wrote {config} for {what}. Check the lines marked 'set'.")
+
+
+@app.command()
+def record(
+    config: Annotated[Path, Argument(help="The daemon's config. Stop the daemon first.")],
+    output: Annotated[Path, Option("--output", "-o", help="A folder, such as recordings/normal.")],
+    machine: Annotated[str | None, Option(help="Its name, if the config has several.")] = None,
+    channel: Annotated[int, Option(min=0)] = 0,
+    seconds: Annotated[float, Option(min=0.1, max=3600, help="Of each recording.")] = 10,
+    count: Annotated[int, Option(min=1, help="How many, one after another.")] = 1,
+    settle: Annotated[float, Option(min=0, max=600, help="Seconds to skip at the start.")] = 2,
+    json: Json = False,
+) -> None:
+    """Save unbroken recordings in g, which every other command reads with no options."""
+    from edge.cli.sensors import record
+    from edge.daemon.config import DaemonConfig
+    from edge.settings import read_settings
+
+    machines = read_settings(config, DaemonConfig).machines
+    chosen = [each for each in machines if machine in (None, each.name)]
+    if len(chosen) != 1:
+        raise InputError(f"choose with --machine from: {', '.join(each.name for each in machines)}")
+    for take in record(chosen[0], channel, seconds, count, settle, output):
+        if json:
+            print_json(take)
+        else:
+            print(f"{take['file']}: {take['rms_g']:.3g} g RMS")
+
+
+@app.command()
 def reset(
     machine: Annotated[str, Argument(help="Its name in the daemon's config.")],
     state: Annotated[Path, Option(help="The daemon's state folder.")],

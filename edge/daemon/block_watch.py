@@ -1,7 +1,9 @@
 import logging
 import math
+import statistics
 import time
 from collections.abc import Iterator
+from itertools import dropwhile
 from typing import Any
 
 from edge.daemon.config import Machine
@@ -9,14 +11,16 @@ from edge.daemon.state import StateStore
 from edge.dsp.ring import RingBuffer
 from edge.errors import EdgeError
 from edge.models.model import Model
-from edge.monitor.blocks import analyse, block_seconds
+from edge.monitor.blocks import Analysis, analyse, block_seconds
 from edge.monitor.history import persistence_blocks
-from edge.monitor.pipeline import BACKLOG_S, model_fields
+from edge.monitor.pipeline import BACKLOG_S, model_fields, window_fields
+from edge.monitor.verdict import Verdict
 from firmware_bridge import Block, Source
 
 log = logging.getLogger(__name__)
 Result = dict[str, Any]
 SAVE_EVERY_S = 60
+STEADY_SPEED = 0.03
 
 
 class BlockWatch:
@@ -31,6 +35,8 @@ class BlockWatch:
         self.ring = RingBuffer(
             source.channels, block_samples, block_samples, math.ceil(BACKLOG_S / block_s) + 1
         )
+        self._backlog_samples = block_samples + BACKLOG_S * source.rate_hz
+        self._speeds: list[tuple[int, float]] = []
         self._learn_blocks = math.ceil(machine.learn_s / block_s)
         self._persistence = persistence_blocks(block_s)
         self._histories = [store.load(machine.name, channel) for channel in range(source.channels)]
@@ -39,6 +45,13 @@ class BlockWatch:
 
     def write(self, block: Block, last: bool = False) -> None:
         self._written_ns = time.perf_counter_ns()
+        if block.rpm:
+            # Old speeds are dropped here too, in case gaps let no block complete.
+            oldest = block.first_index - self._backlog_samples
+            self._speeds = [
+                *dropwhile(lambda each: each[0] < oldest, self._speeds),
+                (block.first_index, block.rpm),
+            ]
         self.ring.write(block.samples, block.first_index, block.follows_loss)
 
     def judge_due(self) -> list[Result]:
@@ -67,23 +80,42 @@ class BlockWatch:
         except EdgeError as error:  # Monitoring matters more than remembering.
             log.warning("%s", error)
 
+    def without_samples(self, verdict: Verdict) -> list[Result]:
+        return [
+            self._result(channel, Analysis(verdict), self._machine, None)
+            for channel in range(len(self._histories))
+        ]
+
     def _results(self) -> Iterator[Result]:
         for channels, start in zip(*self.ring.take(), strict=True):
-            for channel, (samples, (history, _)) in enumerate(
-                zip(channels, self._histories, strict=True)
-            ):
-                analysis = analyse(samples, self._rate_hz, self._machine, self._model, self._in_g)
-                yield {
-                    "machine": self._machine.name,
-                    "channel": channel,
-                    "time_s": round((int(start) + len(samples)) / self._rate_hz, 6),
-                    **history.update(
-                        analysis, self._machine, self._learn_blocks, self._persistence
-                    ),
-                    "rate_hz": self._rate_hz,
-                    "samples": len(samples),
-                    **model_fields(self._model),
-                    "latency_us": round((time.perf_counter_ns() - self._written_ns) / 1e3, 1),
-                    "gaps": self.ring.gaps,
-                    "overrun_windows": self.ring.overrun_windows,
-                }
+            facts, steady = self._facts_until(start + self.ring.window_samples)
+            for channel, samples in enumerate(channels):
+                if steady:
+                    analysis = analyse(samples, self._rate_hz, facts, self._model, self._in_g)
+                else:
+                    analysis = Analysis(Verdict("unknown", None, reason="the speed is changing"))
+                yield self._result(channel, analysis, facts, int(start))
+
+    def _facts_until(self, end: int) -> tuple[Machine, bool]:
+        """With any tachometer's speed over the block, and whether that was steady."""
+        speeds = [rpm for index, rpm in self._speeds if index < end]
+        self._speeds = self._speeds[len(speeds) :]
+        if not speeds:
+            return self._machine, True
+        rpm = statistics.fmean(speeds)
+        measured = self._machine.model_copy(update={"rpm": None}).completed(rpm, None)
+        return measured, max(speeds) - min(speeds) <= STEADY_SPEED * rpm
+
+    def _result(
+        self, channel: int, analysis: Analysis, facts: Machine, start: int | None
+    ) -> Result:
+        history, _ = self._histories[channel]
+        return {
+            "machine": facts.name,
+            "channel": channel,
+            **history.update(analysis, facts, self._learn_blocks, self._persistence),
+            **model_fields(self._model),
+            **window_fields(
+                self.ring, self._rate_hz, start, time.perf_counter_ns() - self._written_ns
+            ),
+        }

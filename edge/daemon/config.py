@@ -7,41 +7,17 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, PositiveFloat, ValidationInfo, field_validator
 
 from edge.backends.base import BackendName, Precision
-from edge.dsp.simulator import Motor
+from edge.daemon.source_config import SourceSettings
 from edge.models.bundle import shipped_names
 from edge.monitor.facts import MachineFacts
-from edge.recordings import ReadOptions
-from edge.settings import Settings
-
-
-def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    folder: Path = (info.context or {}).get("folder", Path())
-    return folder / path.expanduser()
+from edge.settings import ConfigPath, Settings, beside_config
 
 
 def _model_beside_config(name: str, info: ValidationInfo) -> str:
-    return name if name in shipped_names() else str(_beside_config(Path(name), info))
+    return name if name in shipped_names() else str(beside_config(Path(name), info))
 
 
-ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
 ModelName = Annotated[str, AfterValidator(_model_beside_config)]
-
-
-class Replay(ReadOptions):
-    """A recording, at its own pace or as fast as it can be judged."""
-
-    kind: Literal["replay"]
-    path: ConfigPath
-    paced: bool = True
-    repeat: bool = False
-
-
-class Simulation(Motor):
-    kind: Literal["simulator"]
-    rate_hz: float = Field(48000, ge=1000, le=1_000_000)
-    channels: int = Field(1, ge=1, le=256)
-    seconds: PositiveFloat | None = None
-    paced: bool = True
 
 
 class Machine(MachineFacts):
@@ -51,7 +27,7 @@ class Machine(MachineFacts):
     """
 
     name: str = Field(min_length=1)
-    source: Annotated[Replay | Simulation, Field(discriminator="kind")]
+    source: SourceSettings
     models: list[ModelName] = Field(["envelope"], min_length=1)
     overlap: float = Field(0, ge=0, le=0.95)
     block_s: float = Field(1, ge=0.1, le=60)

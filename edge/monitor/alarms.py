@@ -40,18 +40,13 @@ class Alarm(BaseModel):
         del self.recent[: -CLEARING_FACTOR * persistence]
         if not (severity or self.severity):
             return
-        latest = self.recent[-persistence:]
-        if severity and (count := _at_least(severity, latest)) >= RAISE_SHARE * persistence:
-            if severity >= self.severity:
-                self.severity, self.reason = (
-                    severity,
-                    f"In {count} of the last {persistence} readings, {reason}.",
-                )
-        elif self.severity and _at_least(self.severity, self.recent) <= CLEAR_SHARE * len(
-            self.recent
-        ):
+        if self.severity and _at_least(self.severity, self.recent) <= CLEAR_SHARE * len(self.recent):
             self.severity -= 1
             self.reason = self.reason if self.severity else None
+        count = _at_least(severity, self.recent[-persistence:])
+        if severity >= max(self.severity, 1) and count >= RAISE_SHARE * persistence:
+            self.severity = severity
+            self.reason = f"In {count} of the last {persistence} readings, {reason}."
 
 
 def _at_least(severity: int, severities: list[int]) -> int:

@@ -19,7 +19,7 @@ from edge.monitor.velocity import ASSUMED_CLASS, iso_zone, velocity_rms_mm_s
 from edge.monitor.verdict import Verdict
 
 LEAST_SAMPLES = 512
-LEAST_TURNS, WANTED_TURNS = 15, 30
+LEAST_TURNS, WANTED_TURNS = 15, 24
 LEAST_RATE_HZ, LEAST_RATE_TO_CLEAR_HZ = 2000, 5000
 WEAR_BAND_EDGES_HZ = (10, 1000, 2500, 6000, 24_000)
 

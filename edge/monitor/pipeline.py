@@ -38,16 +38,40 @@ class Stream:
             )
         hop_samples = max(round(model.window_samples * (1 - overlap)), 1)
         backlog_windows = math.ceil(BACKLOG_S * model.rate_hz / hop_samples) + 1
-        self.machine = machine
+        self._machine, self._model = machine, model
         self.ring = RingBuffer(channels, model.window_samples, hop_samples, backlog_windows)
-        self.alarms = [Alarm() for _ in range(channels)]
-        self.written_ns = 0
+        self._alarms = [Alarm() for _ in range(channels)]
+        self._written_ns = 0
         self._resampler = Resampler(rate_hz, model.rate_hz, channels)
 
     def write(self, block: Block, last: bool = False) -> None:
-        self.written_ns = time.perf_counter_ns()
+        self._written_ns = time.perf_counter_ns()
         block = self._resampler(block, last)
         self.ring.write(block.samples, block.first_index, block.follows_loss)
+
+    def result(
+        self, channel: int, verdict: Verdict, start: int | None, judged_ns: int
+    ) -> dict[str, Any]:
+        """For the window from `start`, or for no window at all."""
+        alarm, model = self._alarms[channel], self._model
+        if verdict.judged:
+            alarm.update(
+                severity(verdict),
+                f"the model found a fault (now '{verdict.label}')",
+                PERSISTENCE_WINDOWS,
+            )
+        return {
+            "machine": self._machine,
+            "channel": channel,
+            **verdict.fields(),
+            "alarm": alarm.level,
+            "alarm_reason": alarm.reason,
+            **model_fields(model),
+            **window_fields(self.ring, model.rate_hz, start, judged_ns - self._written_ns),
+        }
+
+    def without_samples(self, verdict: Verdict) -> list[dict[str, Any]]:
+        return [self.result(channel, verdict, None, 0) for channel in range(len(self._alarms))]
 
 
 class WindowPipeline:
@@ -69,40 +93,29 @@ class WindowPipeline:
         batch = np.concatenate([windows.reshape(-1, window_samples) for _, windows, _ in due])
         verdicts, judged_ns = self._judge.judge(batch), time.perf_counter_ns()
         places = (
-            (stream, channel, start + window_samples)
-            for stream, _, starts in due
+            (stream, channel, start)
+            for stream, windows, starts in due
             for start in starts.tolist()
-            for channel in range(len(stream.alarms))
+            for channel in range(windows.shape[1])
         )
         return [
-            self._result(*place, verdict, judged_ns)
-            for place, verdict in zip(places, verdicts, strict=True)
+            stream.result(channel, verdict, start, judged_ns)
+            for (stream, channel, start), verdict in zip(places, verdicts, strict=True)
         ]
 
-    def _result(
-        self, stream: Stream, channel: int, end: int, verdict: Verdict, judged_ns: int
-    ) -> dict[str, Any]:
-        alarm = stream.alarms[channel]
-        if verdict.judged:
-            alarm.update(
-                severity(verdict),
-                f"the model found a fault (now '{verdict.label}')",
-                PERSISTENCE_WINDOWS,
-            )
-        return {
-            "machine": stream.machine,
-            "channel": channel,
-            "time_s": round(end / self.model.rate_hz, 6),
-            **verdict.fields(),
-            "alarm": alarm.level,
-            "alarm_reason": alarm.reason,
-            "rate_hz": self.model.rate_hz,
-            "samples": self.model.window_samples,
-            **model_fields(self.model),
-            "latency_us": round((judged_ns - stream.written_ns) / 1e3, 1),
-            "gaps": stream.ring.gaps,
-            "overrun_windows": stream.ring.overrun_windows,
-        }
+
+def window_fields(
+    ring: RingBuffer, rate_hz: float, start: int | None, latency_ns: int
+) -> dict[str, Any]:
+    """The part of a result that says which samples it is of."""
+    return {
+        "time_s": None if start is None else round((start + ring.window_samples) / rate_hz, 6),
+        "rate_hz": rate_hz,
+        "samples": 0 if start is None else ring.window_samples,
+        "latency_us": None if start is None else round(latency_ns / 1e3, 1),
+        "gaps": ring.gaps,
+        "overrun_windows": ring.overrun_windows,
+    }
 
 
 def model_fields(model: Model) -> dict[str, Any]:

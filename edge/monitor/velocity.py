@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from edge.dsp.spectrum import Spectrum
-from edge.recordings.units import STANDARD_GRAVITY_M_S2
+from firmware_bridge.source import STANDARD_GRAVITY_M_S2
 
 # Group 1 is over 300 kW and group 2 from 15 to 300 kW; the second word is the support.
 IsoClass = Literal["1-rigid", "1-flexible", "2-rigid", "2-flexible"]

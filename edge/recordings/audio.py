@@ -1,13 +1,17 @@
-"""WAV and FLAC. Samples are fractions of full scale, so the scale in g is the user's to give."""
+"""WAV and FLAC. Samples are fractions of full scale, unless the file's comment says they are g."""
 
+import io
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import soundfile
 
-from edge.arrays import Doubles
+from edge.arrays import Doubles, Floats
+from edge.files import write_atomically
 from edge.recordings.channel import BLOCK_SAMPLES, Channel
+
+IN_G = "bearing-edge: acceleration in g"
 
 
 def read_channels(path: Path) -> list[Channel]:
@@ -15,8 +19,17 @@ def read_channels(path: Path) -> list[Channel]:
         for block in soundfile.blocks(path, BLOCK_SAMPLES, always_2d=True):
             yield block[:, index]
 
-    info = soundfile.info(path)
-    return [
-        Channel(str(index), partial(blocks, index), info.samplerate, g_per_unit=None)
-        for index in range(info.channels)
-    ]
+    with soundfile.SoundFile(path) as file:
+        scale = 1.0 if file.comment == IN_G and file.subtype == "FLOAT" else None
+        return [
+            Channel(str(index), partial(blocks, index), file.samplerate, scale)
+            for index in range(file.channels)
+        ]
+
+
+def write_in_g(path: Path, samples: Floats, rate_hz: float) -> None:
+    content = io.BytesIO()
+    with soundfile.SoundFile(content, "w", round(rate_hz), 1, "FLOAT", format="WAV") as file:
+        file.comment = IN_G
+        file.write(samples)
+    write_atomically(path, content.getvalue())

@@ -2,7 +2,8 @@
 
 import re
 
-STANDARD_GRAVITY_M_S2 = 9.80665
+from firmware_bridge.source import STANDARD_GRAVITY_M_S2
+
 # A superscript two that was not saved as UTF-8 arrives as the replacement character.
 SQUARED = r"(?:/s(?:ec)?(?:\^?2|\*\*2|²|/s|\ufffd)|[ ._]?s\^?-2|ps2|_?s2)"
 G_PER_UNIT = {

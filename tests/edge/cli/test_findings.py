@@ -69,7 +69,7 @@ def test_a_trend_uses_only_the_past(life):
     assert [whole[at]["wear_level"] for at in (8, 9, 23)] == [None, 0, 6]
     assert (whole[11]["condition"], whole[23]["condition"]) == ("healthy", "inner_race")
     assert (
-        "The first warning came at snapshot 14"
+        "The first warning came at snapshot 15"
         in call("edge", "trend", life, *MACHINE, "--learn", 10).stdout
     )
     for nth in range(15, 24):

@@ -171,7 +171,7 @@ def test_geometry_by_designation():
         (3.5848, 5.4152, 4.7135, 0.3983), abs=2e-4
     )
     assert "SKF" in note and "Makers differ" in note
-    assert "differ by up to 2.2%" in find_bearing("6203")[1]
+    assert "differ by up to 2.1%" in find_bearing("6203")[1]
     assert find_bearing("SNR6204C3")[0].bpfo == 2.595
     assert find_bearing("mtk 6203 ZZ")[0].bpfo == pytest.approx(3.0706, abs=1e-4)
 

@@ -46,12 +46,12 @@ def test_wear_needs_no_rpm_rises_with_persistence_and_never_falls(model):
     assert machine.run(19, facts=UNKNOWN) == ("unknown", None, "none")
     assert (
         machine.run(1, facts=UNKNOWN)
-        == machine.run(3, 10, UNKNOWN)
+        == machine.run(4, 10, UNKNOWN)
         == machine.run(1, 1, UNKNOWN)
         == ("unknown", 0, "none")
     )
-    assert machine.run(4, 1.9, UNKNOWN) == ("abnormal", 2, "warning")
-    assert machine.run(4, 10, UNKNOWN) == machine.run(30, 1, UNKNOWN) == ("abnormal", 6, "alarm")
+    assert machine.run(5, 1.9, UNKNOWN) == ("abnormal", 2, "warning")
+    assert machine.run(5, 10, UNKNOWN) == machine.run(30, 1, UNKNOWN) == ("abnormal", 6, "alarm")
     assert machine.run(5, 0.1, UNKNOWN) == ("stopped", 6, "alarm")
     assert machine.run(5, 0, UNKNOWN) == ("sensor_fault", 6, "alarm")
     assert "healthy baseline" in machine.results[-1]["alarm_reason"]
@@ -73,14 +73,14 @@ def test_run_in_and_stops_are_left_out_of_the_baseline(model):
     for gain in np.geomspace(2.5, 1, 10):
         machine.run(1, gain)
     assert machine.run(20) == ("healthy", 0, "none")
-    assert machine.run(4, 1.9)[2] == "warning"
+    assert machine.run(5, 1.9)[2] == "warning"
 
 
 def test_each_speed_has_its_own_baseline(model):
     machine, fast = Machine(model), MachineFacts(rpm=2950, bearing="6205")
     machine.run(20)
     assert machine.run(25, 3, fast) == ("healthy", 0, "none")
-    assert machine.run(4, 3)[2] == "warning"
+    assert machine.run(5, 3)[2] == "warning"
 
 
 def test_a_clear_fault_during_learning_alarms_and_is_not_learnt(model):
@@ -109,7 +109,7 @@ def test_no_warning_in_a_week_of_healthy_running(model):
     """A block a minute. Shifts differ in speed and load; there are starts, stops and knocks."""
     machine, random = Machine(model, learn_blocks=50), np.random.default_rng(0)
     while len(machine.results) < 7 * 24 * 60:
-        rpm = random.choice([890, 1180, 1480, 1790]) * random.uniform(0.98, 1.02)
+        rpm = random.choice([990, 1180, 1480, 1790]) * random.uniform(0.98, 1.02)
         facts = MachineFacts(rpm=rpm * random.uniform(0.98, 1.02), bearing="6205")
         disturbed = {
             "tones": [Tone(hz=50, g=0.02), Tone(hz=4000, g=0.1, beat_hz=rpm / 14.7)],

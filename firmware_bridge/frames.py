@@ -1,0 +1,110 @@
+"""The wire format, with no I/O. `c/bearing_frame.c` is its encoder for firmware."""
+
+import math
+import struct
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from cobs import cobs
+from numpy.typing import NDArray
+
+VERSION = 1
+# version, sample type, channels, flags, boot id, first index, rate, g per count, rpm
+HEADER = struct.Struct("<BBBBIQfff")
+CHECKSUM = struct.Struct("<I")
+SAMPLE_TYPES: dict[int, np.dtype[Any]] = {
+    1: np.dtype("<i2"),
+    2: np.dtype("<i4"),
+    3: np.dtype("<f4"),
+}
+FOLLOWS_LOSS = 1
+MOST_SAMPLE_BYTES = 8192
+MOST_FRAME_BYTES = cobs.max_encoded_length(HEADER.size + MOST_SAMPLE_BYTES + CHECKSUM.size)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """`counts` is (samples, channels). An `rpm` of 0 means that there is no tachometer."""
+
+    boot_id: int
+    first_index: int
+    rate_hz: float
+    g_per_count: float
+    counts: NDArray[Any]
+    rpm: float = 0
+    follows_loss: bool = False
+
+
+def encode(frame: Frame) -> bytes:
+    sample_type = next(code for code, dtype in SAMPLE_TYPES.items() if dtype == frame.counts.dtype)
+    form = VERSION, sample_type, frame.counts.shape[1], FOLLOWS_LOSS * frame.follows_loss
+    header = HEADER.pack(
+        *form, frame.boot_id, frame.first_index, frame.rate_hz, frame.g_per_count, frame.rpm
+    )
+    body = header + frame.counts.tobytes()
+    return b"\0" + bytes(cobs.encode(body + CHECKSUM.pack(zlib.crc32(body)))) + b"\0"
+
+
+class Decoder:
+    """Takes bytes in any pieces. Damage costs only the frames that it touches.
+
+    `lost_samples` is exact between two good frames of one boot. `restarts` counts new boots, across
+    which the loss cannot be known, and `damaged_frames` the stretches that were thrown away.
+    """
+
+    def __init__(self) -> None:
+        self.lost_samples = self.damaged_frames = self.restarts = 0
+        self.complaint: str | None = None
+        self._pending = b""
+        self._expected: tuple[int, int] | None = None
+
+    def feed(self, data: bytes) -> list[tuple[Frame, int | None]]:
+        """Each good frame, with the number of samples lost just before it, or None if unknown."""
+        *whole, pending = (self._pending + data).split(b"\0")
+        self._pending = pending[: MOST_FRAME_BYTES + 1]  # Enough to know that it is too long.
+        frames = []
+        for encoded in filter(None, whole):
+            try:
+                frame = _decode(encoded)
+            except (ValueError, cobs.DecodeError) as error:
+                self.damaged_frames += 1
+                self.complaint = str(error)
+            else:
+                frames.append((frame, self._lost_before(frame)))
+        return frames
+
+    def _lost_before(self, frame: Frame) -> int | None:
+        expected, self.complaint = self._expected, None
+        self._expected = frame.boot_id, frame.first_index + len(frame.counts)
+        if expected is None:
+            return None
+        lost = frame.first_index - expected[1]
+        if frame.boot_id != expected[0] or lost < 0:
+            self.restarts += 1
+            return None
+        self.lost_samples += lost
+        return lost
+
+
+def _decode(encoded: bytes) -> Frame:
+    if len(encoded) > MOST_FRAME_BYTES:
+        raise ValueError("a frame is too long")
+    content = cobs.decode(encoded)
+    body, checksum = content[: -CHECKSUM.size], content[-CHECKSUM.size :]
+    if len(body) < HEADER.size or CHECKSUM.unpack(checksum) != (zlib.crc32(body),):
+        raise ValueError("frames fail their checksum")
+    version, sample_type, channels, flags, boot_id, first_index, rate_hz, scale, rpm = (
+        HEADER.unpack_from(body)
+    )
+    if version != VERSION:
+        raise ValueError(f"frames are of version {version}, and this release reads {VERSION}")
+    if sample_type not in SAMPLE_TYPES or not channels or len(body) == HEADER.size:
+        raise ValueError("a frame has no channels, no samples or an unknown sample type")
+    if not (0 < rate_hz < math.inf and 0 < scale < math.inf and 0 <= rpm < math.inf):
+        raise ValueError("a frame's rate, scale or rpm is not a positive number")
+    counts = np.frombuffer(body, SAMPLE_TYPES[sample_type], offset=HEADER.size).reshape(
+        -1, channels
+    )
+    return Frame(boot_id, first_index, rate_hz, scale, counts, rpm, bool(flags & FOLLOWS_LOSS))

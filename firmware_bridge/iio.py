@@ -1,0 +1,154 @@
+"""Linux IIO accelerometers, read through their buffers."""
+
+import os
+import re
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_bridge.live import Decode, LiveSource, SensorError
+from firmware_bridge.source import STANDARD_GRAVITY_M_S2, Block
+
+DEVICES = "sys/bus/iio/devices"
+SCAN_TYPE = re.compile(r"([bl])e:([su])(\d+)/(8|16|32|64)>>(\d+)", re.IGNORECASE)
+WATERMARK_S, BUFFER_S = 0.01, 1.0
+RATE_TOLERANCE = 0.002
+
+
+@dataclass(frozen=True)
+class Element:
+    """Where one axis lies in each scan, and how it becomes g."""
+
+    dtype: str
+    signed: bool
+    bits: int
+    shift: int
+    offset: float
+    g_per_count: float
+
+    def in_g(self, stored: NDArray[np.uint64]) -> NDArray[np.float32]:
+        raw = (
+            (stored.astype(np.uint64) >> np.uint64(self.shift)) & np.uint64(2**self.bits - 1)
+        ).astype(np.int64)
+        if self.signed:
+            raw -= (raw >> (self.bits - 1)) << self.bits
+        return np.asarray((raw + self.offset) * self.g_per_count, np.float32)
+
+
+def attached_accelerometers(root: Path = Path("/")) -> dict[str, Path]:
+    """Each buffered accelerometer's folder, by its label or else its name."""
+    found: dict[str, Path] = {}
+    for folder in sorted((root / DEVICES).glob("iio:device*")):
+        if axes_of(folder):
+            name = _attribute(folder, "label", "name") or folder.name
+            found[folder.name if name in found else name] = folder
+    return found
+
+
+def axes_of(folder: Path) -> list[str]:
+    return sorted(path.name.split("_")[2] for path in folder.glob("scan_elements/in_accel_*_en"))
+
+
+def rate_hz_of(folder: Path) -> float | None:
+    text = _attribute(folder, "in_accel_sampling_frequency", "sampling_frequency")
+    return float(text) if text else None
+
+
+def iio_source(device: str, axes: list[str], rate_hz: float, root: Path = Path("/")) -> LiveSource:
+    def connect(resources: ExitStack) -> tuple[int, Decode]:
+        attached = attached_accelerometers(root)
+        if (folder := attached.get(device)) is None:
+            raise SensorError(f"'{device}' is not among the IIO accelerometers {list(attached)}")
+        if strangers := set(axes) - set(axes_of(folder)):
+            raise SensorError(f"'{device}' has no axis {strangers.pop()}")
+        descriptor = os.open(root / "dev" / folder.name, os.O_RDONLY | os.O_NONBLOCK)
+        resources.callback(os.close, descriptor)
+        buffer_scans = _configure(folder, axes, rate_hz)
+        scans = _Scans(folder, axes, buffer_scans)
+        resources.callback((folder / "buffer/enable").write_text, "0")
+        (folder / "buffer/enable").write_text("1")
+        return descriptor, scans
+
+    return LiveSource(connect, rate_hz, len(axes))
+
+
+def _configure(folder: Path, axes: list[str], rate_hz: float) -> int:
+    """Returns the buffer's length in scans. The kernel takes no change while it is enabled."""
+    (folder / "buffer/enable").write_text("0")
+    for switch in folder.glob("scan_elements/*_en"):
+        switch.write_text(str(int(switch.name in [f"in_accel_{axis}_en" for axis in axes])))
+    for name in ("in_accel_sampling_frequency", "sampling_frequency"):
+        if (folder / name).exists():
+            (folder / name).write_text(f"{rate_hz:g}")
+    if abs((actual_hz := rate_hz_of(folder) or rate_hz) / rate_hz - 1) > RATE_TOLERANCE:
+        raise SensorError(
+            f"the driver chose {actual_hz:g} Hz, not {rate_hz:g} Hz; put that in the config"
+        )
+    buffer_scans = (
+        1 << int(BUFFER_S * rate_hz).bit_length()
+    )  # The kernel rounds up to a power of two.
+    (folder / "buffer/length").write_text(str(buffer_scans))
+    if (folder / "buffer/watermark").exists():
+        (folder / "buffer/watermark").write_text(str(max(int(WATERMARK_S * rate_hz), 1)))
+    return buffer_scans
+
+
+class _Scans:
+    """Turns bytes into blocks. Elements lie in index order, each aligned to its own size."""
+
+    def __init__(self, folder: Path, axes: list[str], buffer_scans: int) -> None:
+        self._elements = {axis: _element(folder, axis) for axis in axes}
+        in_order = sorted(
+            axes,
+            key=lambda axis: int((folder / f"scan_elements/in_accel_{axis}_index").read_text()),
+        )
+        self._dtype = np.dtype(
+            [(axis, self._elements[axis].dtype) for axis in in_order], align=True
+        )
+        self._pending, self._index, self._buffer_scans = b"", 0, buffer_scans
+        self._was_full = False
+
+    def __call__(self, data: bytes) -> list[Block]:
+        data = self._pending + data
+        count = len(data) // self._dtype.itemsize
+        self._pending = data[count * self._dtype.itemsize :]
+        if not count:
+            return []
+        scans = np.frombuffer(data, self._dtype, count)
+        samples = np.stack([element.in_g(scans[axis]) for axis, element in self._elements.items()])
+        block = Block(samples, self._index, self._was_full)
+        # The kernel drops new scans from a full buffer without a word.
+        self._index, self._was_full = self._index + count, count >= self._buffer_scans
+        return [block]
+
+
+def _element(folder: Path, axis: str) -> Element:
+    text = (folder / f"scan_elements/in_accel_{axis}_type").read_text().strip()
+    if not (found := SCAN_TYPE.fullmatch(text)):
+        raise SensorError(f"the scan type '{text}' is not one that can be read")
+    order, sign, bits, storage_bits, shift = found.groups()
+    scale, offset = (
+        _attribute(folder, f"in_accel_{axis}_{name}", f"in_accel_{name}")
+        for name in ("scale", "offset")
+    )
+    if scale is None:
+        raise SensorError(f"the driver gives no scale for axis {axis}")
+    dtype = f"{'>' if order == 'b' else '<'}u{int(storage_bits) // 8}"
+    return Element(
+        dtype,
+        sign.lower() == "s",
+        int(bits),
+        int(shift),
+        float(offset or 0),
+        float(scale) / STANDARD_GRAVITY_M_S2,
+    )
+
+
+def _attribute(folder: Path, *names: str) -> str | None:
+    """The first of these files that exists."""
+    return next(
+        ((folder / name).read_text().strip() for name in names if (folder / name).exists()), None
+    )
