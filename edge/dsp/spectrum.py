@@ -10,6 +10,7 @@ from scipy import fft
 from edge.arrays import Floats
 
 FLOOR_WIDTH_HZ, LEAST_FLOOR_BINS = 60, 32
+FADED_SHARE = 0.04
 MAINS_HZ = (50, 60)
 
 
@@ -20,7 +21,12 @@ class Spectrum:
         count = _fast_length(len(samples))
         self.samples = samples[:count] - samples[:count].mean()
         self.rate_hz, self.seconds = rate_hz, count / rate_hz
-        self.lines: NDArray[np.complex64] = fft.rfft(self.samples, norm="forward")
+        # Fading the ends keeps a loud tone from leaking across the spectrum.
+        faded, ends = self.samples.copy(), max(int(FADED_SHARE * count), 1)
+        fade = np.sin(np.linspace(0, np.pi / 2, ends, dtype=np.float32)) ** 2
+        faded[:ends] *= fade
+        faded[-ends:] *= fade[::-1]
+        self.lines: NDArray[np.complex64] = fft.rfft(faded, norm="forward")
         self.magnitude: Floats = np.abs(self.lines)
 
     def bins(self, low_hz: float, high_hz: float) -> slice:

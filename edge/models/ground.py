@@ -1,5 +1,7 @@
 """A model's ground: the signals that it trained on. Off it, its confidence means nothing."""
 
+import math
+
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
@@ -8,6 +10,7 @@ from edge.settings import Settings
 
 # Relative to the whole window's power. Quieter bands hold only the recorder's own noise.
 BAND_FLOOR = 1e-4
+COMPARED_SHARE = 0.9  # The top bands show only which filter the signal came through.
 
 
 class Range(Settings):
@@ -61,8 +64,9 @@ class SpectralShape:
 
 def deviation(shapes: Floats, typical: Floats, spreads: Floats) -> Floats:
     """From each of (n, bands) to the nearest of (k, bands), or of its own (n, k, bands)."""
-    scaled = (shapes[:, None] - typical) / spreads
-    nearest: Floats = np.einsum("nkb,nkb->nk", scaled, scaled).min(axis=1) / shapes.shape[1]
+    bands = math.ceil(COMPARED_SHARE * shapes.shape[1])
+    scaled = ((shapes[:, None] - typical) / spreads)[:, :, :bands]
+    nearest: Floats = np.einsum("nkb,nkb->nk", scaled, scaled).min(axis=1) / bands
     return nearest
 
 

@@ -40,7 +40,9 @@ class Alarm(BaseModel):
         del self.recent[: -CLEARING_FACTOR * persistence]
         if not (severity or self.severity):
             return
-        if self.severity and _at_least(self.severity, self.recent) <= CLEAR_SHARE * len(self.recent):
+        if self.severity and _at_least(self.severity, self.recent) <= CLEAR_SHARE * len(
+            self.recent
+        ):
             self.severity -= 1
             self.reason = self.reason if self.severity else None
         count = _at_least(severity, self.recent[-persistence:])

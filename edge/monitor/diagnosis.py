@@ -9,7 +9,7 @@ from edge.monitor.evidence import Evidence
 from edge.monitor.verdict import Verdict
 
 # Naming the wrong part is worse than `abnormal`, and calling a faulty bearing healthy is worst.
-HEALTHY_ABOVE, FAULTY_BELOW, NAMED_ABOVE = 0.6, 0.15, 0.7
+HEALTHY_ABOVE, FAULTY_BELOW, NAMED_ABOVE = 0.7, 0.15, 0.75
 SEVERE_DEPTH = 0.7
 LINE_NAMES: dict[Fault, str] = {"outer_race": "BPFO", "inner_race": "BPFI", "ball": "2 x BSF"}
 

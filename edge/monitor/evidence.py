@@ -42,6 +42,7 @@ class Comb:
 class Evidence:
     """`stray` is the strongest family that belongs to neither the shaft nor this bearing.
 
+    `unmasked` counts lines on the shaft's or the mains' own too, which `combs` cannot tell apart.
     `humps` holds the logarithm of any broad rise around each part's lines.
     """
 
@@ -49,6 +50,7 @@ class Evidence:
     refined: bool
     envelopes: Envelopes
     combs: dict[Fault, Comb]
+    unmasked: dict[Fault, Comb]
     stray: Comb
     shaft: Comb
     humps: dict[Fault, float]
@@ -62,6 +64,9 @@ def gather_evidence(spectrum: Spectrum, given_rpm: float, orders: FaultOrders) -
     shaft_hz = likeliest_hz if likeliest_hz and refined else given_rpm / 60
     lines = _Lines(found, shaft_hz, SLIP if refined else SLIP + NAMEPLATE_ERROR, likeliest_hz)
     combs = {fault: lines.comb_near(order, lines.clear) for fault, order in orders.impacts.items()}
+    unmasked = {
+        fault: lines.comb_near(order, found.significance) for fault, order in orders.impacts.items()
+    }
     stray = lines.stray_comb(list(combs.values()))
     shaft, cage = (lines.comb_near(order, found.significance) for order in (1, orders.cage))
     humps = {fault: lines.hump(order) for fault, order in orders.impacts.items()}
@@ -75,21 +80,34 @@ def gather_evidence(spectrum: Spectrum, given_rpm: float, orders: FaultOrders) -
     features = []
     for fault, comb in combs.items():
         rival = max(other.score for other in combs.values() if other is not comb)
-        # Lines that lie on the shaft's or the mains' own cannot be told from them.
-        hidden = lines.comb_near(orders.impacts[fault], found.significance).score - comb.score
+        hidden, hidden_upper = (
+            unmasked[fault].score - comb.score,
+            min(unmasked[fault].significance[2:]),
+        )
         first, _, *upper = comb.significance
         features += [
-            *map(_squash, (comb.score, first, sorted(comb.significance)[-2], min(upper), hidden)),
+            *map(
+                _squash,
+                (
+                    comb.score,
+                    first,
+                    sorted(comb.significance)[-2],
+                    min(upper),
+                    hidden,
+                    hidden_upper,
+                ),
+            ),
             _squash(comb.score) - _squash(rival),
             _log_depth(comb),
             3 * min(rises[fault], 1),
         ]
     features += [
         _squash(lines.sidebands(combs["inner_race"], 1)),
-        _squash(lines.sidebands(combs["ball"], orders.cage)),
+        # Capped, as any loud fault shakes the cage more than a ball's own does.
+        min(_squash(lines.sidebands(combs["ball"], orders.cage)), 1),
         _squash(stray.score) - _squash(max(comb.score for comb in combs.values())),
         _squash(stray.score),
-        _squash(cage.score) * impulsive,
+        min(_squash(cage.score) * impulsive, 1.75),
         3 * max(rises["ball"] - max(rises["outer_race"], rises["inner_race"]), 0),
         _log_depth(shaft),
         min(math.log(kurtosis / 2), 2),
@@ -99,6 +117,7 @@ def gather_evidence(spectrum: Spectrum, given_rpm: float, orders: FaultOrders) -
         refined,
         found,
         combs,
+        unmasked,
         stray,
         shaft,
         rises,

@@ -38,16 +38,24 @@ def _records(seed: int) -> list[Record]:
         evidence = gather_evidence(
             Spectrum(sample.samples, sample.rate_hz), sample.given_rpm, sample.given_orders
         )
-        if condition == "healthy" or _leaves_a_trace(evidence, condition):
+        if label := _label(evidence, condition):
             rate_hz = len(evidence.features)  # A block a second.
             records.append(
-                Record(f"{seed} {condition}", condition, evidence.features, rate_hz, str(seed))
+                Record(f"{seed} {condition}", label, evidence.features, rate_hz, str(seed))
             )
     return records
 
 
-def _leaves_a_trace(evidence: Evidence, condition: Condition) -> bool:
+def _label(evidence: Evidence, condition: Condition) -> Condition | None:
     """A fault that is lost in a short or noisy block would only teach doubt of healthy motors."""
+    if condition == "healthy" or _leaves_a_trace(evidence, condition):
+        return condition
+    # Impacts in step with the shaft or the mains are there, but could be from anything.
+    masked = [comb for fault, comb in evidence.unmasked.items() if fault == condition]
+    return "abnormal" if masked and min(masked[0].significance) >= LEAST_SCORE / 2 else None
+
+
+def _leaves_a_trace(evidence: Evidence, condition: Condition) -> bool:
     if any(
         rise >= LEAST_HUMP[fault] for fault, rise in evidence.humps.items() if fault == condition
     ):

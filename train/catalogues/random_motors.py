@@ -111,9 +111,13 @@ class RandomMotor:
         if self._chance(0.4):  # A drive's carrier, or the rotor's bars.
             field_hz = shaft_hz * random.choice([2, 4, 6]) * random.uniform(1, 1.04)
             beat_hz = random.choice([2 * self._mains_hz, field_hz])
-            tones.append(
-                Tone(hz=random.uniform(800, 8000), g=self._between(0.2, 10), beat_hz=beat_hz)
-            )
+            carrier_hz, size_g = random.uniform(1500, 8000), self._between(0.2, 10)
+            sidebands = range(-2, 3) if self._chance(0.5) else [0]
+            tones += [
+                Tone(hz=carrier_hz + 2 * nth * beat_hz, g=size_g * random.random(), beat_hz=beat_hz)
+                for nth in sidebands
+                if carrier_hz + 2 * nth * beat_hz > 0
+            ]
         if self._chance(0.4):
             mesh_hz = shaft_hz * random.integers(15, 70)
             beat_hz = shaft_hz * random.choice([1, random.uniform(0.2, 3)])
@@ -217,7 +221,9 @@ class RandomMotor:
         best = max(
             float(ratios[spectrum.bins(*band)].mean()) for band in candidate_bands(self._rate_hz)
         )
-        return samples * np.float32(math.sqrt(10 ** (self._random.uniform(*range_db) / 10) / best))
+        wanted = 10 ** (self._random.uniform(*range_db) / 10)
+        # A ball may not strike at all in a short block.
+        return samples * np.float32(math.sqrt(wanted / best) if best > 1e-12 else 0)
 
     def _generate(self, source: Source) -> Floats:
         """Each source reaches the sensor by its own resonances."""

@@ -32,9 +32,10 @@ def held_out_windows(data, model):
 
 
 def unknown_share(model, windows):
-    return Counter(each.condition for each in WindowJudge(model).judge(windows))["unknown"] / len(
-        windows
-    )
+    verdicts = WindowJudge(model).judge(windows)
+    share = Counter(each.condition for each in verdicts)["unknown"] / len(windows)
+    print(f"{model.manifest.name}: {share:.1%} of {len(windows)} windows are unknown")
+    return share
 
 
 @pytest.mark.parametrize(

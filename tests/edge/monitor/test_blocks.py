@@ -59,10 +59,18 @@ def test_the_part_is_found_from_a_nameplate_speed(model, fault, rpm, dimensions,
         {"tones": [Tone(hz=107.4, g=1), Tone(hz=214.8, g=1)]},
         {"tones": [Tone(hz=4000, g=1, beat_hz=107.4)]},
         {"tones": [Tone(hz=31 * 29.95, g=2, beat_hz=29.95), Tone(hz=60, g=0.5)]},
+        {"tones": [Tone(hz=4000 + 141.2 * nth, g=0.4) for nth in range(-3, 4)]},
         {"ripples": {120: 0.5}},
         {"knocks_per_s": 3, "knock_g": 5},
     ],
-    ids=["tones at BPFO", "a drive beating at BPFO", "gears and hum", "magnetic noise", "knocks"],
+    ids=[
+        "tones at BPFO",
+        "a drive beating at BPFO",
+        "gears and hum",
+        "a drive's sidebands at 2 x BSF",
+        "magnetic noise",
+        "knocks",
+    ],
 )
 def test_what_mimics_a_fault_is_healthy(model, mimic):
     assert verdict(model, second(**mimic)).condition == "healthy"
@@ -72,6 +80,15 @@ def test_another_bearings_fault_is_abnormal_and_not_named(model):
     assert (
         verdict(model, second(fault="outer_race", orders=FaultOrders(6.3, 8.7, 3))).condition
         == "abnormal"
+    )
+
+
+def test_a_fault_in_step_with_the_mains_is_not_healthy(model):
+    rpm = 100 * 60 / 3.5848
+    samples = second(fault="outer_race", rpm=rpm, slip=0.001)
+    assert verdict(model, samples, MachineFacts(rpm=rpm, bearing="6205")).condition in (
+        "abnormal",
+        "outer_race",
     )
 
 
