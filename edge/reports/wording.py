@@ -72,7 +72,7 @@ def trend_lead(results: Sequence[Result]) -> list[str]:
         f"The first warning came at snapshot {first['index']} ({first['file']})."
         if first
         else "There was no warning.",
-        *details(last),
+        *(line for line in details(last) if line not in (last["alarm_reason"] or "")),
     ]
 
 

@@ -77,6 +77,11 @@ def test_a_trend_uses_only_the_past(life):
     assert call("edge", "trend", life, *MACHINE, "--learn", 10, "--json").results == whole[:15]
 
 
+def test_a_trend_without_geometry_gives_the_wear_reason_once(life):
+    lead = call("edge", "trend", life, "--scale", 1, "--learn", 10).stdout.split("After 24")[1]
+    assert lead.count("times its healthy baseline") == 1
+
+
 def test_a_damaged_snapshot_is_named_and_the_trend_goes_on(life):
     (life / "5.wav").write_bytes(b"RIFF")
     outcome = call("edge", "trend", life, *MACHINE, "--json")
