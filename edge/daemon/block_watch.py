@@ -11,8 +11,9 @@ from edge.daemon.state import StateStore
 from edge.dsp.ring import RingBuffer
 from edge.errors import EdgeError
 from edge.models.model import Model
-from edge.monitor.blocks import Analysis, analyse, block_seconds
+from edge.monitor.blocks import Analysis, block_seconds
 from edge.monitor.history import persistence_blocks
+from edge.monitor.long_look import STEADY_SPEED, LongLook
 from edge.monitor.pipeline import BACKLOG_S, model_fields, window_fields
 from edge.monitor.verdict import Verdict
 from firmware_bridge import Block, Source
@@ -20,7 +21,6 @@ from firmware_bridge import Block, Source
 log = logging.getLogger(__name__)
 Result = dict[str, Any]
 SAVE_EVERY_S = 60
-STEADY_SPEED = 0.03
 
 
 class BlockWatch:
@@ -29,7 +29,7 @@ class BlockWatch:
     def __init__(
         self, machine: Machine, source: Source, model: Model, store: StateStore, in_g: bool
     ) -> None:
-        self._machine, self._model, self._store, self._in_g = machine, model, store, in_g
+        self._machine, self._model, self._store = machine, model, store
         self._rate_hz, block_s = source.rate_hz, block_seconds(machine, machine.block_s)
         block_samples = round(block_s * source.rate_hz)
         self.ring = RingBuffer(
@@ -40,6 +40,7 @@ class BlockWatch:
         self._learn_blocks = math.ceil(machine.learn_s / block_s)
         self._persistence = persistence_blocks(block_s)
         self._histories = [store.load(machine.name, channel) for channel in range(source.channels)]
+        self._looks = [LongLook(source.rate_hz, model, in_g) for _ in range(source.channels)]
         self._announced: dict[int, tuple[Any, ...]] = {}
         self._saved_s, self._written_ns = time.monotonic(), 0
 
@@ -91,7 +92,7 @@ class BlockWatch:
             facts, steady = self._facts_until(start + self.ring.window_samples)
             for channel, samples in enumerate(channels):
                 if steady:
-                    analysis = analyse(samples, self._rate_hz, facts, self._model, self._in_g)
+                    analysis = self._looks[channel].analyse(samples, int(start), facts)
                 else:
                     analysis = Analysis(Verdict("unknown", None, reason="the speed is changing"))
                 yield self._result(channel, analysis, facts, int(start))

@@ -5,6 +5,7 @@ from collections import Counter
 from statistics import fmean, stdev
 
 import pytest
+import yaml
 
 from edge.conditions import FAULTS
 from tests.support.commands import call
@@ -42,6 +43,29 @@ def test_cwru(data):
     assert faulty["wrong part"] <= 3
     assert faulty["healthy"] == 0
     assert outcomes(data, lambda row: row["label"] == "normal") == {"right": 4}
+
+
+def test_cwru_in_the_daemon(data, tmp_path):
+    rows = csv.DictReader((data / "recordings.csv").read_text().splitlines())
+    machines = [
+        {
+            "name": row["file"],
+            "source": {"kind": "replay", "path": str(data / row["file"]), "paced": False},
+            "rpm": float(row["rpm"]),
+            "orders": [float(row[key]) for key in ("bpfo", "bpfi", "bsf")],
+        }
+        for row in rows
+        if row["rate_hz"] == "12000"
+    ]
+    (tmp_path / "device.yaml").write_text(yaml.safe_dump({"machines": machines}))
+    conditions = {machine["name"]: [] for machine in machines}
+    for result in call("edge", "run", tmp_path / "device.yaml").results:
+        conditions[result["machine"]].append(result["condition"])
+    early = [each for found in conditions.values() for each in found[:4]]
+    later = [each for found in conditions.values() for each in found[4:]]
+    print(f"healthy: {early.count('healthy')} of {len(early)} blocks, then", end=" ")
+    print(f"{later.count('healthy')} of {len(later)}")
+    assert later.count("healthy") < 0.01 * len(later)
 
 
 def test_mfpt(data):

@@ -33,6 +33,10 @@ def last_state(path):
     return last["condition"], last["wear_level"], last["alarm"]
 
 
+def test_a_fault_too_faint_for_one_block_still_warns(config):
+    assert last_state(config(70, fault="outer_race", impact_g=0.12))[2] == "warning"
+
+
 def test_baseline_wear_and_alarm_survive_restarts_until_a_reset(config, tmp_path):
     assert last_state(config(12)) == ("healthy", None, "none")
     assert last_state(config(12)) == ("healthy", 0, "none")
