@@ -6,11 +6,10 @@ from contextlib import ExitStack
 import numpy as np
 
 from firmware_bridge.frames import Decoder
-from firmware_bridge.live import Decode, LiveSource, SensorError
+from firmware_bridge.live import Decode, LiveSource, SensorError, rate_differs
 from firmware_bridge.source import Block
 
 CONNECT_TIMEOUT_S = 3
-RATE_TOLERANCE = 0.002
 MOST_DAMAGED_IN_A_ROW = 50
 # A longer jump is a fault in the firmware's count, and is taken as a loss of unknown length.
 LONGEST_GAP_S = 3600
@@ -27,10 +26,7 @@ class FrameBlocks:
         blocks, decoder = [], self._decoder
         for frame, lost in decoder.feed(data):
             channels = frame.counts.shape[1]
-            if (
-                channels != self._channels
-                or abs(frame.rate_hz / self._rate_hz - 1) > RATE_TOLERANCE
-            ):
+            if channels != self._channels or rate_differs(frame.rate_hz, self._rate_hz):
                 raise SensorError(
                     f"the sensor sends {channels} channel(s) at {frame.rate_hz:g} Hz, but the "
                     f"config says {self._channels} at {self._rate_hz:g} Hz"

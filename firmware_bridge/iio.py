@@ -9,13 +9,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from firmware_bridge.live import Decode, LiveSource, SensorError
+from firmware_bridge.live import Decode, LiveSource, SensorError, rate_differs
 from firmware_bridge.source import STANDARD_GRAVITY_M_S2, Block
 
 DEVICES = "sys/bus/iio/devices"
 SCAN_TYPE = re.compile(r"([bl])e:([su])(\d+)/(8|16|32|64)>>(\d+)", re.IGNORECASE)
 WATERMARK_S, BUFFER_S = 0.01, 1.0
-RATE_TOLERANCE = 0.002
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,8 @@ def _configure(folder: Path, axes: list[str], rate_hz: float) -> int:
     for name in ("in_accel_sampling_frequency", "sampling_frequency"):
         if (folder / name).exists():
             (folder / name).write_text(f"{rate_hz:g}")
-    if abs((actual_hz := rate_hz_of(folder) or rate_hz) / rate_hz - 1) > RATE_TOLERANCE:
+    actual_hz = rate_hz_of(folder) or rate_hz
+    if rate_differs(actual_hz, rate_hz):
         raise SensorError(
             f"the driver chose {actual_hz:g} Hz, not {rate_hz:g} Hz; put that in the config"
         )

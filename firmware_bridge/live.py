@@ -14,6 +14,7 @@ FAULT_AFTER_S = 1.5
 REOPEN_AFTER_S = 5.0
 RETRY_S, POLL_S = 0.5, 0.05
 READ_BYTES = 1 << 20
+RATE_TOLERANCE = 0.002
 Decode = Callable[[bytes], list[Block]]
 # Opens a device, puts its clean-up on the stack, and returns its file descriptor and its decoder.
 # Decoding no bytes marks the end of the stream. Either step raises SensorError or OSError.
@@ -22,6 +23,10 @@ Connect = Callable[[ExitStack], tuple[int, Decode]]
 
 class SensorError(Exception):
     """The message says what is wrong with the sensor."""
+
+
+def rate_differs(sensor_hz: float, configured_hz: float) -> bool:
+    return abs(sensor_hz / configured_hz - 1) > RATE_TOLERANCE
 
 
 class LiveSource:

@@ -1,6 +1,7 @@
 """Wear levels for a run to failure, from the run itself: an indicator, then K-means."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +13,7 @@ from sklearn.isotonic import isotonic_regression
 from edge.arrays import Doubles, Floats, Integers
 from edge.dsp.features import statistics
 from edge.errors import InputError
-from edge.monitor.signal_check import signal_faults
+from edge.monitor.signal_check import signal_fault
 from edge.recordings import ReadOptions, list_recordings, open_recording
 
 Method = Literal["monotonic", "paper"]
@@ -31,9 +32,9 @@ class Snapshot:
     rate_hz: float
     in_g: bool = True
 
-    @property
+    @cached_property
     def fault(self) -> str | None:
-        return signal_faults(self.samples[None]).get(0) if len(self.samples) else "it is empty"
+        return signal_fault(self.samples) if len(self.samples) else "it is empty"
 
 
 @dataclass(frozen=True)

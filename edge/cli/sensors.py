@@ -17,7 +17,7 @@ from edge.arrays import Floats
 from edge.daemon.config import Machine
 from edge.daemon.sources import open_source, wait_for
 from edge.errors import EdgeError, InputError
-from edge.monitor.signal_check import signal_faults
+from edge.monitor.signal_check import signal_fault
 from edge.recordings.audio import write_in_g
 from firmware_bridge import Source, digiducer, iio
 from firmware_bridge.sound_card import attached_sound_cards
@@ -137,7 +137,7 @@ def record(
             source, channel, round(seconds * source.rate_hz), round(settle_s * source.rate_hz)
         )
         for number, samples in enumerate(itertools.islice(takes, count)):
-            if fault := signal_faults(samples[None]).get(0):
+            if fault := signal_fault(samples):
                 raise EdgeError(f"{fault}, so it was not saved; check the sensor")
             path = folder / f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%fZ}-{number}.wav"
             write_in_g(path, samples, source.rate_hz)

@@ -14,7 +14,7 @@ from edge.monitor import block_check as check
 from edge.monitor.diagnosis import read_verdict
 from edge.monitor.evidence import Evidence, gather_evidence
 from edge.monitor.facts import MachineFacts
-from edge.monitor.signal_check import signal_faults
+from edge.monitor.signal_check import signal_fault
 from edge.monitor.velocity import ASSUMED_CLASS, iso_zone, velocity_rms_mm_s
 from edge.monitor.verdict import Verdict
 
@@ -64,7 +64,7 @@ def analyse(
     samples: Floats, rate_hz: float, facts: MachineFacts, model: Model, in_g: bool = True
 ) -> Analysis:
     """Never raises. If the signal is not `in_g`, nothing is concluded from its size."""
-    if len(samples) and (fault := signal_faults(samples[None]).get(0)):
+    if len(samples) and (fault := signal_fault(samples)):
         return Analysis(Verdict("sensor_fault", 0.0 if "flat" in fault else None, reason=fault))
     rms_g = float(samples.std()) if len(samples) else None
     if len(samples) < LEAST_SAMPLES:

@@ -37,7 +37,7 @@ def read_verdict(evidence: Evidence, model: Model, rms_g: float | None) -> Verdi
             reason=_why(evidence, fault),
             severe=severe,
         )
-    strongest = max([*evidence.combs.values(), evidence.stray], key=lambda comb: comb.score)
+    strongest = evidence.strongest
     lines = (
         f"the strongest lines are at multiples of {strongest.hz:.1f} Hz "
         f"({strongest.hz / evidence.shaft_hz:.2f} x shaft speed)"

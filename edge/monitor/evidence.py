@@ -56,6 +56,10 @@ class Evidence:
     humps: dict[Fault, float]
     features: Floats
 
+    @property
+    def strongest(self) -> Comb:
+        return max([*self.combs.values(), self.stray], key=lambda comb: comb.score)
+
 
 def gather_evidence(spectrum: Spectrum, given_rpm: float, orders: FaultOrders) -> Evidence:
     top_order = (HARMONICS[-1] * max(orders.impacts.values()) + 2) * (1 + NAMEPLATE_ERROR + SLIP)

@@ -3,7 +3,7 @@ import math
 import numpy as np
 
 from edge.arrays import Floats
-from edge.monitor.signal_check import signal_faults
+from edge.monitor.signal_check import signal_fault
 
 
 class RunningLevel:
@@ -36,6 +36,4 @@ class RunningLevel:
 
     @property
     def fault(self) -> str | None:
-        return (
-            signal_faults(np.array([[self._lowest, self._highest]])).get(0) if self.count else None
-        )
+        return signal_fault(np.array([self._lowest, self._highest])) if self.count else None

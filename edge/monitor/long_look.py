@@ -20,7 +20,7 @@ class LongLook:
     def __init__(self, rate_hz: float, model: Model, in_g: bool) -> None:
         self._rate_hz, self._model, self._in_g = rate_hz, model, in_g
         self._held: list[Floats] = []
-        self._latest: Analysis | None = None
+        self._finding: Analysis | None = None
         self._next_start, self._rpm = -1, 0.0
 
     def analyse(self, samples: Floats, start: int, facts: MachineFacts) -> Analysis:
@@ -29,19 +29,19 @@ class LongLook:
         if not (facts.rpm and _diagnosed(block)) or len(samples) >= LONG_LOOK_S * self._rate_hz:
             return block
         if start != self._next_start or abs(facts.rpm - self._rpm) > STEADY_SPEED * facts.rpm:
-            self._held, self._latest, self._rpm = [], None, facts.rpm
+            self._held, self._finding, self._rpm = [], None, facts.rpm
         self._next_start = start + len(samples)
         self._held.append(samples.copy())
         if len(self._held) >= LONG_LOOK_S * self._rate_hz / len(samples):
             joined, self._held = np.concatenate(self._held), []
-            self._latest = analyse(joined, self._rate_hz, facts, self._model, self._in_g)
-        look = self._latest
-        if severity(block.verdict) or not look or not _diagnosed(look):
+            look = analyse(joined, self._rate_hz, facts, self._model, self._in_g)
+            self._finding = (
+                look if _diagnosed(look) and look.verdict.condition != "healthy" else None
+            )
+        if self._finding is None or severity(block.verdict):
             return block
-        if look.verdict.condition == "healthy":
-            return block
-        verdict = replace(look.verdict, rms_g=block.verdict.rms_g)
-        return replace(block, verdict=verdict, evidence=look.evidence)
+        verdict = replace(self._finding.verdict, rms_g=block.verdict.rms_g)
+        return replace(block, verdict=verdict, evidence=self._finding.evidence)
 
 
 def _diagnosed(analysis: Analysis) -> bool:

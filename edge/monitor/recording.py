@@ -17,7 +17,7 @@ from edge.monitor.facts import MachineFacts
 from edge.monitor.level import RunningLevel
 from edge.monitor.overall import overall
 from edge.monitor.pipeline import BACKLOG_S, TooSlow, WindowPipeline, model_fields
-from edge.monitor.signal_check import signal_faults
+from edge.monitor.signal_check import signal_fault
 from edge.monitor.verdict import Verdict
 from edge.recordings import Recording
 from firmware_bridge import Block
@@ -66,7 +66,7 @@ def diagnose(recording: Recording, facts: MachineFacts, model: Model) -> Diagnos
 def first_stretch(recording: Recording) -> Analysis | None:
     """Something to draw beside a window model's verdict."""
     samples = next(_stretches(recording.blocks(), round(STRETCH_S * recording.rate_hz)))
-    drawable = len(samples) >= LEAST_SAMPLES and not signal_faults(samples[None])
+    drawable = len(samples) >= LEAST_SAMPLES and not signal_fault(samples)
     return (
         Analysis(Verdict("unknown", None), Spectrum(samples, recording.rate_hz))
         if drawable
@@ -121,9 +121,9 @@ def _by_windows(
     except TooSlow as error:
         tally, too_little = Counter(), str(error)
         deque(blocks, maxlen=0)  # The level is still wanted.
-    return overall(tally, TOLERATED_FAULTY_WINDOWS) if tally else Verdict(
-        "unknown", None, reason=too_little
-    ), tally
+    if not tally:
+        return Verdict("unknown", None, reason=too_little), tally
+    return overall(tally, TOLERATED_FAULTY_WINDOWS), tally
 
 
 def _window_results(

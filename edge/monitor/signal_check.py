@@ -24,6 +24,11 @@ def signal_faults(windows: Floats) -> dict[int, str]:
     return faults
 
 
+def signal_fault(samples: Floats) -> str | None:
+    """The same for one waveform."""
+    return signal_faults(samples[None]).get(0)
+
+
 def plainly_sound(window: Floats) -> bool:
     """A shortcut for one window: True only where `signal_faults` would find nothing."""
     return not _is_flat(window.item(0), window.item(1)) and float(window.dot(window)) < LIMIT_G2

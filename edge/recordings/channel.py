@@ -71,6 +71,11 @@ def array_channels(name: str, opened: Opened) -> list[Channel]:
     ]
 
 
+def labview_rate_hz(step: float | None, unit_s: float | None = 1) -> float | None:
+    """LabVIEW writes a step of 1 for a plain array, which has no rate."""
+    return float(f"{1 / (step * unit_s):.7g}") if step and step != 1 and unit_s else None
+
+
 def even_rate_hz(times: NDArray[Any], unit_s: float | None) -> float | None:
     """From a fitted line, which stamps that were rounded when saved do not throw."""
     step_s = np.polyfit(np.arange(len(times)), times - times[0], 1)[0] * (unit_s or 1)

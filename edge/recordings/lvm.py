@@ -6,7 +6,7 @@ from typing import Any
 import lvm_read
 import numpy as np
 
-from edge.recordings.channel import Channel, blocks_of, with_unit
+from edge.recordings.channel import Channel, blocks_of, labview_rate_hz, with_unit
 
 
 def read_channels(path: Path) -> list[Channel]:
@@ -18,8 +18,7 @@ def read_channels(path: Path) -> list[Channel]:
     for column, name in enumerate(first["Channel names"][: values.shape[1]]):
         if name not in ("X_Value", "Comment"):
             step_s, unit = (_entry(first, key, column) for key in ("Delta_X", "Y_Unit_Label"))
-            # LabVIEW writes a step of 1 for a plain array.
-            rate_hz = float(f"{1 / step_s:.7g}") if step_s and step_s != 1 else None
+            rate_hz = labview_rate_hz(step_s)
             channels.append(
                 with_unit(Channel(name, blocks_of(values[:, column]), rate_hz), unit or "")
             )

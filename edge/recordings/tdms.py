@@ -9,7 +9,7 @@ from typing import Any
 from nptdms import TdmsFile
 from numpy.typing import NDArray
 
-from edge.recordings.channel import BLOCK_SAMPLES, Channel, with_unit
+from edge.recordings.channel import BLOCK_SAMPLES, Channel, labview_rate_hz, with_unit
 from edge.recordings.units import seconds_per_unit
 
 log = logging.getLogger(__name__)
@@ -39,9 +39,5 @@ def read_channels(path: Path) -> list[Channel]:
 
 
 def _rate_hz(properties: dict[str, Any]) -> float | None:
-    step, unit_s = (
-        properties.get("wf_increment"),
-        seconds_per_unit(properties.get("wf_xunit_string") or "s"),
-    )
-    # LabVIEW writes a step of 1 for a plain array.
-    return float(f"{1 / (step * unit_s):.7g}") if step and step != 1 and unit_s else None
+    unit_s = seconds_per_unit(properties.get("wf_xunit_string") or "s")
+    return labview_rate_hz(properties.get("wf_increment"), unit_s)

@@ -45,9 +45,7 @@ def signal(
     lines.set(title="Spectrum", xlabel="Frequency (Hz)", ylabel=f"{unit} RMS", yscale="log")
     if evidence and orders:
         named = [comb for fault, comb in evidence.combs.items() if fault == verdict.condition]
-        band = max(
-            named or [*evidence.combs.values(), evidence.stray], key=lambda comb: comb.score
-        ).band
+        band = (named[0] if named else evidence.strongest).band
         lines.axvspan(
             *evidence.envelopes.bands_hz[band],
             color="#2a5d9f",
