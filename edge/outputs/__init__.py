@@ -1,0 +1,1 @@
+"""What the daemon tells the plant: MQTT, Prometheus, Modbus, a web page and JSON Lines."""

@@ -1,0 +1,55 @@
+"""A real Mosquitto on loopback."""
+
+import getpass
+import shutil
+import socket
+import subprocess
+import time
+
+from tests.support.commands import program
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def eventually(check, limit_s=60):
+    """The first true value that `check` gives."""
+    deadline_s = time.monotonic() + limit_s
+    while not (value := check()):
+        assert time.monotonic() < deadline_s, "timed out"
+        time.sleep(0.02)
+    return value
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Mosquitto:
+    """It keeps its port, sessions and retained messages over `stop` and `start`."""
+
+    def __init__(self, folder, settings="allow_anonymous true"):
+        self.port, self._folder = free_port(), folder
+        self.url = f"mqtt://127.0.0.1:{self.port}"
+        (folder / "mosquitto.conf").write_text(
+            f"user {getpass.getuser()}\npersistence true\npersistence_location {folder}/\n"
+            f"listener {self.port} 127.0.0.1\n{settings}\n"
+        )
+
+    def start(self):
+        binary = shutil.which("/usr/sbin/mosquitto") or program("mosquitto")
+        with (self._folder / "mosquitto.log").open("a") as log:
+            self._process = subprocess.Popen(
+                [binary, "-c", self._folder / "mosquitto.conf"], stdout=log, stderr=log
+            )
+        eventually(lambda: listening(self.port))
+        return self
+
+    def stop(self, *_):
+        self._process.terminate()
+        self._process.wait()
+
+    __enter__, __exit__ = start, stop
