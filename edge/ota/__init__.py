@@ -1,0 +1,1 @@
+"""Model updates on the device: verified by TUF, tried, and taken back if they fail."""

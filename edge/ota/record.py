@@ -1,0 +1,107 @@
+"""What a device remembers of its models, and each step that a release can take. No I/O."""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from edge.conditions import Task
+from edge.ota.stored import Stored
+from edge.outputs.report import ReleaseReport, Stage
+
+
+@dataclass(frozen=True)
+class Need:
+    """What the daemon asks of a model: the factory bundle's task and hash, and how it is run.
+
+    `rate_hz` is that of the slowest sensor that feeds it, if that is known.
+    """
+
+    task: Task
+    sha256: str
+    rate_hz: float | None
+    backend: str = "auto"
+    precision: str = "auto"
+
+
+class Held(BaseModel):
+    number: int
+    sha256: str
+
+
+class Rejection(BaseModel):
+    """It lapses when its `circumstances`, if it has any, no longer hold."""
+
+    stage: Stage
+    reason: str
+    circumstances: str | None = None
+
+
+class Slot(BaseModel):
+    """One model's bundles, newest first. Only one that passed probation is ever fallen back on."""
+
+    staged: Held | None = None
+    probation: Held | None = None
+    proven: Held | None = None
+    previous: Held | None = None
+    latest: ReleaseReport | None = None
+    crashes: int = 0
+
+    @property
+    def serving(self) -> Held | None:
+        return self.probation or self.proven
+
+    @property
+    def held(self) -> list[Held]:
+        return [each for each in (self.staged, self.probation, self.proven, self.previous) if each]
+
+    def offer(self, release: Held, factory_sha256: str | None) -> None:
+        """A bundle that has already proved itself here, as in a rollback, needs no new trial."""
+        trusted = [each.sha256 for each in (self.proven, self.previous) if each]
+        self.staged, self.crashes = None, 0
+        if release.sha256 in (*trusted, factory_sha256):
+            self.confirm(release)
+        elif self.probation and self.probation.sha256 == release.sha256:
+            self.promote(release)
+        else:
+            self.staged = release
+            self.note(release, "staged")
+
+    def promote(self, release: Held) -> None:
+        self.staged, self.probation = None, release
+        self.note(release, "probation")
+
+    def confirm(self, release: Held) -> None:
+        if self.proven and self.proven.sha256 != release.sha256:
+            self.previous = self.proven
+        self.probation, self.proven, self.crashes = None, release, 0
+        self.note(release, "installed")
+
+    def drop(self, release: Held) -> Stage:
+        self.crashes = 0
+        if release is self.staged:
+            self.staged = None
+            return "rejected"
+        if release is self.probation:
+            self.probation = None
+        else:
+            self.proven, self.previous = self.previous, None
+        return "reverted"
+
+    def note(self, release: Held, stage: Stage, reason: str | None = None) -> None:
+        if not self.latest or release.number >= self.latest.release:
+            self.latest = ReleaseReport(
+                release=release.number, sha256=release.sha256, stage=stage, reason=reason
+            )
+
+
+class Record(Stored):
+    """`rejected` is by hash. `running` is still set at a start that follows a crash."""
+
+    device: str | None = None
+    group: str | None = None
+    needs: dict[str, Need] | None = None
+    slots: dict[str, Slot] = {}
+    rejected: dict[str, Rejection] = {}
+    running: bool = False
+    checked: float | None = None
+    problem: str | None = None
