@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 VENV_OPTIONS := $(if $(wildcard /etc/nv_tegra_release),--system-site-packages)
 GPU_PYTHON ?= $(BIN)/python
 
-.PHONY: demo install test lint gpu-check
+.PHONY: demo install test lint wheel-check gpu-check
 
 demo: install
 	$(BIN)/edge demo
@@ -20,6 +20,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheel-check:
+	.ci/wheel-check
 
 # GPU_PYTHON=python3 uses a machine's own PyTorch, and installs nothing.
 gpu-check: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),$(VENV)/.dev)
