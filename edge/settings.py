@@ -1,6 +1,8 @@
 """YAML files checked against a schema, with errors that name the key."""
 
-from collections.abc import Hashable
+import io
+from collections.abc import Hashable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -8,6 +10,10 @@ import yaml
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo
 
 from edge.errors import InputError
+
+# Values and depth are counted with aliases written out, as everything that reads them meets them.
+LARGEST_BYTES, MOST_VALUES, MOST_LEVELS = 500_000, 100_000, 32
+MOST_PROBLEMS_SHOWN = 10
 
 
 class Settings(BaseModel):
@@ -27,10 +33,20 @@ def beside_config(path: Path, info: ValidationInfo) -> Path:
 ConfigPath = Annotated[Path, AfterValidator(beside_config)]
 
 
-class _UniqueKeyLoader(yaml.SafeLoader):
-    """PyYAML keeps the last of two equal keys, which would drop a machine without a word."""
+class _CarefulLoader(yaml.SafeLoader):
+    def construct_document(self, node: yaml.Node) -> Any:
+        """A few lines of aliases can stand for billions of values, or for themselves."""
+        level, room = [node], MOST_VALUES
+        for _ in range(MOST_LEVELS + 1):
+            level = list(islice(chain.from_iterable(map(_children, level)), room + 1))
+            if (room := room - len(level)) < 0:
+                raise ValueError(f"it expands to over {MOST_VALUES:,} values; use fewer aliases")
+        if level:
+            raise RecursionError
+        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        """PyYAML keeps the last of two equal keys, which would drop a machine without a word."""
         seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
@@ -40,11 +56,25 @@ class _UniqueKeyLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def _children(node: yaml.Node) -> Iterator[yaml.Node]:
+    if isinstance(node, yaml.MappingNode):
+        return chain.from_iterable(node.value)
+    return iter(node.value if isinstance(node, yaml.SequenceNode) else ())
+
+
 def read_settings(path: Path, schema: type[SomeSettings]) -> SomeSettings:
+    with path.open("rb") as file:
+        text = io.BytesIO(file.read(LARGEST_BYTES + 1))
+    text.name = path.name  # For PyYAML's messages.
+    if len(text.getvalue()) > LARGEST_BYTES:
+        raise InputError(
+            f"{path} is over {LARGEST_BYTES:,} bytes; is it the config that you meant?"
+        )
     try:
-        with path.open("rb") as file:
-            content = yaml.load(file, _UniqueKeyLoader)
-    except yaml.YAMLError as error:
+        content = yaml.load(text, _CarefulLoader)
+    except RecursionError as error:
+        raise InputError(f"{path} nests over {MOST_LEVELS} levels deep; flatten it") from error
+    except (yaml.YAMLError, ValueError) as error:  # A date such as 2027-13-01 is a ValueError.
         raise InputError(f"{path} is not valid YAML: {error}") from error
     return check_settings(content, schema, origin=str(path))
 
@@ -65,5 +95,5 @@ def describe_problems(error: ValidationError) -> str:
     return "; ".join(
         f"{'.'.join(map(str, problem['loc'])) or 'top level'}: "
         + plain_words.get(problem["type"], problem["msg"].removeprefix("Value error, "))
-        for problem in error.errors()
+        for problem in error.errors()[:MOST_PROBLEMS_SHOWN]
     )

@@ -9,15 +9,16 @@ import soundfile
 
 from edge.arrays import Doubles, Floats
 from edge.files import write_atomically
-from edge.recordings.channel import BLOCK_SAMPLES, Channel
+from edge.recordings.channel import Channel, block_rows
 
 IN_G = "bearing-edge: acceleration in g"
 
 
 def read_channels(path: Path) -> list[Channel]:
     def blocks(index: int) -> Iterator[Doubles]:
-        for block in soundfile.blocks(path, BLOCK_SAMPLES, always_2d=True):
-            yield block[:, index]
+        with soundfile.SoundFile(path) as file:
+            for block in file.blocks(block_rows(file.channels), always_2d=True):
+                yield block[:, index]
 
     with soundfile.SoundFile(path) as file:
         scale = 1.0 if file.comment == IN_G and file.subtype == "FLOAT" else None

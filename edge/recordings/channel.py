@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edge.recordings.limits import check_channel_count
 from edge.recordings.units import g_per_unit
 
-BLOCK_SAMPLES = 1 << 16
+BLOCK_SAMPLES, BLOCK_VALUES = 1 << 16, 1 << 20
 # Times with no unit are read as seconds only if that gives a rate fit for vibration.
 LEAST_IMPLIED_RATE_HZ = 100
 Blocks = Callable[[], Iterator[NDArray[Any]]]
@@ -44,6 +45,11 @@ def with_unit(channel: Channel, unit: str) -> Channel:
     return replace(channel, g_per_unit=scale, default=scale is not None)
 
 
+def block_rows(channels: int) -> int:
+    """For a format that reads its channels together: the more of them, the fewer rows."""
+    return min(BLOCK_SAMPLES, BLOCK_VALUES // channels)
+
+
 def blocks_of(values: NDArray[Any]) -> Blocks:
     return lambda: (values[at : at + BLOCK_SAMPLES] for at in range(0, len(values), BLOCK_SAMPLES))
 
@@ -64,7 +70,7 @@ def array_channels(name: str, opened: Opened) -> list[Channel]:
                 block = np.array(values[tuple(place)])
             yield block
 
-    count = math.prod(shape) // shape[time_axis]
+    check_channel_count(count := math.prod(shape) // shape[time_axis])
     return [
         Channel(f"{name}[{index}]" if count > 1 else name, partial(blocks, index))
         for index in range(count)

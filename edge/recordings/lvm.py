@@ -7,9 +7,11 @@ import lvm_read
 import numpy as np
 
 from edge.recordings.channel import Channel, blocks_of, labview_rate_hz, with_unit
+from edge.recordings.limits import check_whole_size
 
 
 def read_channels(path: Path) -> list[Channel]:
+    check_whole_size(path.stat().st_size, "LVM")
     # Left to itself, it would load a pickle from beside the file, and write one there.
     content = lvm_read.read(str(path), read_from_pickle=False, dump_file=False)
     segments = [content[nth] for nth in range(content["Segments"])]

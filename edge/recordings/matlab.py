@@ -1,22 +1,27 @@
 """MATLAB files, structs included. Version 7.3 is HDF5, and is read a block at a time."""
 
+import struct
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from scipy.io.matlab import loadmat, matfile_version
 
 from edge.recordings.channel import Channel, Opened, array_channels, even_rate_hz
 from edge.recordings.cwru import record_holding
+from edge.recordings.limits import check_channel_count, check_whole_size
 from edge.recordings.units import TIME_TITLE
 
 # A bare "rate" is not among them: in the MFPT files it is the shaft's speed.
 RATE_NAMES = {"fs", "sr", "rate_hz", "sample_rate", "samplerate", "sampling_rate", "samplingrate"}
-HDF5_VERSION = 2
+TAGGED_VERSION, HDF5_VERSION = 1, 2  # As scipy numbers MATLAB 5 to 7, and 7.3.
+HEADER_BYTES, COMPRESSED_TAG, PIECE_BYTES = 128, 15, 1 << 12
 
 
 def read_channels(path: Path) -> list[Channel]:
@@ -27,6 +32,7 @@ def read_channels(path: Path) -> list[Channel]:
                 numbers[name] = float(np.ravel(values[()])[0])
             else:
                 channels += array_channels(name, opened)
+        check_channel_count(len(channels))
     if clocks := [each for each in channels if TIME_TITLE.fullmatch(each.name.rpartition(".")[2])]:
         channels = [each for each in channels if each not in clocks]
         numbers.setdefault("fs", even_rate_hz(next(clocks[0].blocks()), unit_s=None) or 0)
@@ -57,12 +63,28 @@ def _only(numbers: dict[str, float], *names: str) -> float | None:
 
 def _variables(path: Path) -> Iterator[tuple[str, Opened]]:
     with path.open("rb") as file:
-        is_hdf5 = matfile_version(file)[0] == HDF5_VERSION
-    return _in_hdf5(path) if is_hdf5 else _in_struct(loadmat(path, simplify_cells=True))
+        if (version := matfile_version(file)[0]) == HDF5_VERSION:
+            return _in_hdf5(path)
+        check_whole_size(path.stat().st_size, "MATLAB")
+        if version == TAGGED_VERSION:
+            for size_bytes in accumulate(_unpacked_sizes(file)):
+                check_whole_size(size_bytes, "MATLAB")
+    return _in_struct(loadmat(path, simplify_cells=True))
 
 
-def _in_struct(struct: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Opened]]:
-    for name, value in struct.items():
+def _unpacked_sizes(file: BinaryIO) -> Iterator[int]:
+    """Piece by piece, and by unpacking, as scipy does not hold a variable to its stated size."""
+    tag_layout = "<II" if file.read(HEADER_BYTES).endswith(b"IM") else ">II"
+    while len(tag := file.read(8)) == 8:
+        kind, size_bytes = struct.unpack(tag_layout, tag)
+        unpack = zlib.decompressobj().decompress if kind == COMPRESSED_TAG else bytes
+        while piece := file.read(min(size_bytes, PIECE_BYTES)):
+            size_bytes -= len(piece)
+            yield len(unpack(piece))
+
+
+def _in_struct(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Opened]]:
+    for name, value in fields.items():
         if isinstance(value, list):  # An array of structs.
             yield from _in_struct(
                 {f"{name}[{nth}]": each for nth, each in enumerate(value)}, prefix

@@ -11,6 +11,7 @@ from pydantic import Field
 from edge.arrays import Floats
 from edge.errors import InputError
 from edge.recordings.channel import Channel
+from edge.recordings.limits import RATE_RANGE_HZ, check_channel_count
 from edge.settings import Settings
 
 READERS = {
@@ -27,7 +28,6 @@ READERS = {
     ".tsv": "table",
     ".txt": "table",
 }
-RATE_RANGE_HZ = (10, 10_000_000)
 RATE_AGREEMENT = 0.01
 
 
@@ -105,6 +105,8 @@ def _naming_the_file(path: Path) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    except MemoryError as error:
+        raise InputError(f"{path} does not fit in this computer's memory; split it") from error
     except Exception as error:  # Parsers of damaged files raise nearly every type there is.
         raise InputError(f"{path} cannot be read: {error}") from error
 
@@ -112,6 +114,7 @@ def _naming_the_file(path: Path) -> Iterator[None]:
 def _choose_channel(channels: list[Channel], wanted: str | None) -> Channel:
     if not channels:
         raise InputError("it holds no waveform")
+    check_channel_count(len(channels))
     if wanted is None:
         matches = [channel for channel in channels if channel.default] or channels
     else:

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 
 from edge.arrays import Doubles
 from edge.errors import InputError
-from edge.recordings.channel import BLOCK_SAMPLES, Channel, with_unit
+from edge.recordings.channel import Channel, block_rows, with_unit
+from edge.recordings.limits import LONGEST_LINE_CHARACTERS
 from edge.recordings.table_clock import check_steps, find_clock
 from edge.recordings.table_layout import TableLayout, find_layout, is_blank
 from edge.recordings.units import unit_in
@@ -22,15 +22,14 @@ SPEED_TITLE = re.compile(r"(\b|_)rpm\b", re.IGNORECASE)
 
 
 def read_channels(path: Path) -> list[Channel]:
-    with _open(path) as file:
-        layout = find_layout(list(islice(file, HEAD_LINES)))
-    titles, rows = list(layout.titles.values()), partial(_rows, path, layout)
-    head = next(_rows(path, layout, HEAD_ROWS), np.empty((0, len(titles))))
+    layout = find_layout(list(islice(_lines(path), HEAD_LINES)))
+    titles, block_lines = list(layout.titles.values()), block_rows(max(layout.titles) + 1)
+    head = next(_rows(path, layout, min(HEAD_ROWS, block_lines)), np.empty((0, len(titles))))
     clock = find_clock(titles, head)
 
     def blocks(column: int) -> Iterator[Doubles]:
         times = np.empty(0)
-        for block in rows():
+        for block in _rows(path, layout, block_lines):
             if clock:
                 times = np.concatenate([times[-1:], clock.times(block)])
                 check_steps(times)
@@ -50,29 +49,39 @@ def read_channels(path: Path) -> list[Channel]:
     ]
 
 
-def _open(path: Path) -> TextIO:
-    return path.open(encoding="utf-8-sig", errors="replace")
+def _lines(path: Path) -> Iterator[str]:
+    """Without their ends. Iterating over the file would hold a line of any length."""
+
+    def batches() -> Iterator[list[str]]:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            while text := file.read(LONGEST_LINE_CHARACTERS):
+                text += file.readline(LONGEST_LINE_CHARACTERS + 1)
+                lines = text.removesuffix("\n").split("\n")
+                if len(lines[-1]) > LONGEST_LINE_CHARACTERS:
+                    raise InputError(
+                        f"it has a line of over {LONGEST_LINE_CHARACTERS:,} characters; save it "
+                        "as text, with one sample to a line"
+                    )
+                yield lines
+
+    return chain.from_iterable(batches())
 
 
-def _rows(path: Path, layout: TableLayout, block_lines: int = BLOCK_SAMPLES) -> Iterator[Doubles]:
+def _rows(path: Path, layout: TableLayout, block_lines: int) -> Iterator[Doubles]:
     """Blocks of (rows, numeric columns). A line that is not numbers may only be a footer."""
-    with _open(path) as file:
-        lines, first_number, stray = (
-            islice(file, layout.lines_before_data, None),
-            layout.lines_before_data + 1,
-            None,
-        )
-        while block := list(islice(lines, block_lines)):
-            rows = None if stray else _parse_clean(block, layout)
-            if rows is None:
-                rows, stray = _parse_slowly(block, layout, first_number, stray)
-            first_number += len(block)
-            if len(rows):
-                yield rows
+    lines = islice(_lines(path), layout.lines_before_data, None)
+    first_number, stray = layout.lines_before_data + 1, None
+    while block := list(islice(lines, block_lines)):
+        rows = None if stray else _parse_clean(block, layout)
+        if rows is None:
+            rows, stray = _parse_slowly(block, layout, first_number, stray)
+        first_number += len(block)
+        if len(rows):
+            yield rows
 
 
 def _parse_clean(lines: list[str], layout: TableLayout) -> Doubles | None:
-    text = "".join(lines)
+    text = "\n".join(lines)
     if is_blank(text) or (layout.decimal_comma and (layout.delimiter == "," or "." in text)):
         return None
     try:

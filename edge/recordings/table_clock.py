@@ -27,7 +27,13 @@ class Clock:
 
 def find_clock(titles: list[str], rows: Doubles) -> Clock | None:
     """By its title or, in a file with none, as leading columns that only rise."""
-    if len(rows) < 2 or len(titles) < 2:
+    if len(rows) < 2:
+        return None
+    if len(titles) == 1:
+        if TIME_TITLE.match(titles[0]) and (np.diff(rows[:, 0]) >= 0).all():
+            raise InputError(
+                f"only its column '{titles[0]}' holds numbers; save the samples as plain numbers"
+            )
         return None
     for column, title in enumerate(titles):
         if TIME_TITLE.match(title):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from edge.errors import InputError
+from edge.recordings.limits import check_channel_count
 from edge.recordings.units import is_unit
 
 DELIMITERS = ("\t", ";", "|", ",", " ")
@@ -49,6 +50,7 @@ def find_layout(head: list[str]) -> TableLayout:
     sample = list(lines.values())[len(lines) // 2 :][: max(len(lines) // 4, 1)]
     delimiter = _delimiter(list(lines.values()), sample)
     cells = [split_cells(line, delimiter) for line in sample]
+    check_channel_count(max(map(len, cells), default=0))
     decimal_comma = any(
         "," in cell and _number(cell, True) is not None for row in cells for cell in row
     )

@@ -6,12 +6,14 @@ import pyuff
 
 from edge.errors import InputError
 from edge.recordings.channel import Channel, blocks_of, with_unit
+from edge.recordings.limits import check_whole_size
 from edge.recordings.units import seconds_per_unit
 
 FUNCTION_SET, TIME_RESPONSE, EVEN_SPACING = 58, 1, 1
 
 
 def read_channels(path: Path) -> list[Channel]:
+    check_whole_size(path.stat().st_size, "UFF")
     file = pyuff.UFF(str(path))
     functions = [
         file.read_sets(nth) for nth, kind in enumerate(file.get_set_types()) if kind == FUNCTION_SET

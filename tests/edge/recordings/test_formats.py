@@ -70,6 +70,7 @@ def test_one_column_with_decimal_commas_is_not_two(tmp_path, header):
         (CLEAN.replace("\n0.1000,", "\n0.1000,oops"), {}, "line 202.*oops"),
         (CLEAN.replace("0.0000", "n/a"), {}, "line 2.*n/a"),
         (CLEAN + "9.0,1\n", {}, "time jumps from 0.2495 to 9"),
+        (text("time,x\n", "{t},{x} g"), {"rate_hz": 2000}, "only its column 'time' holds"),
         ("12,5\n13,7\n" * 50, {"rate_hz": 100}, "one number or two"),
         (CLEAN.encode("utf-16").decode("latin-1"), {}, "UTF-8"),
         ("", {}, "no columns of numbers"),
