@@ -21,7 +21,8 @@ SAMPLE_TYPES: dict[int, np.dtype[Any]] = {
 }
 FOLLOWS_LOSS = 1
 MOST_SAMPLE_BYTES = 8192
-MOST_FRAME_BYTES = cobs.max_encoded_length(HEADER.size + MOST_SAMPLE_BYTES + CHECKSUM.size)
+# COBS adds the most to bytes that hold no zero.
+MOST_FRAME_BYTES = len(cobs.encode(b"\1" * (HEADER.size + MOST_SAMPLE_BYTES + CHECKSUM.size)))
 
 
 @dataclass(frozen=True)
