@@ -64,6 +64,7 @@ def capture(
     stream = sounddevice.RawInputStream(
         rate_hz, device=found["index"], channels=channels, dtype="float32", callback=state.callback
     )
+    rate_hz = stream.samplerate  # PortAudio accepts one up to 1% off; the reader checks it.
     stream.start()
     while True:
         try:

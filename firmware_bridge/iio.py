@@ -48,7 +48,8 @@ def attached_accelerometers(root: Path = Path("/")) -> dict[str, Path]:
 
 
 def axes_of(folder: Path) -> list[str]:
-    return sorted(path.name.split("_")[2] for path in folder.glob("scan_elements/in_accel_*_en"))
+    """Not derived channels, such as in_accel_linear_x."""
+    return [axis for axis in "xyz" if (folder / f"scan_elements/in_accel_{axis}_en").exists()]
 
 
 def rate_hz_of(folder: Path) -> float | None:
@@ -77,19 +78,22 @@ def iio_source(device: str, axes: list[str], rate_hz: float, root: Path = Path("
 def _configure(folder: Path, axes: list[str], rate_hz: float) -> int:
     """Returns the buffer's length in scans. The kernel takes no change while it is enabled."""
     (folder / "buffer/enable").write_text("0")
+    # All off first: the kernel refuses a channel that cannot be scanned with those that are on.
     for switch in folder.glob("scan_elements/*_en"):
-        switch.write_text(str(int(switch.name in [f"in_accel_{axis}_en" for axis in axes])))
+        switch.write_text("0")
+    for axis in axes:
+        (folder / f"scan_elements/in_accel_{axis}_en").write_text("1")
     for name in ("in_accel_sampling_frequency", "sampling_frequency"):
-        if (folder / name).exists():
-            (folder / name).write_text(f"{rate_hz:g}")
+        # A driver with one fixed rate refuses every write. None takes an exponent.
+        if (stated := _attribute(folder, name)) and float(stated) != rate_hz:
+            (folder / name).write_text(f"{rate_hz:.12g}")
     actual_hz = rate_hz_of(folder) or rate_hz
     if rate_differs(actual_hz, rate_hz):
         raise SensorError(
             f"the driver chose {actual_hz:g} Hz, not {rate_hz:g} Hz; put that in the config"
         )
-    buffer_scans = (
-        1 << int(BUFFER_S * rate_hz).bit_length()
-    )  # The kernel rounds up to a power of two.
+    # The kernel rounds up to a power of two.
+    buffer_scans = 1 << int(BUFFER_S * rate_hz).bit_length()
     (folder / "buffer/length").write_text(str(buffer_scans))
     if (folder / "buffer/watermark").exists():
         (folder / "buffer/watermark").write_text(str(max(int(WATERMARK_S * rate_hz), 1)))

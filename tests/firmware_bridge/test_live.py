@@ -83,6 +83,7 @@ def iio(tmp_path):
         "accel_x": "le:s12/16>>4",
         "accel_y": "be:s20/32>>4",
         "accel_z": "le:u12/16>>0",
+        "accel_linear_x": "le:s16/16>>0",
         "timestamp": "le:s64/64>>0",
     }
     for index, (name, kind) in enumerate(types.items()):
@@ -134,8 +135,16 @@ def test_iio_scans_are_unpacked_with_their_padding_shifts_and_offsets(iio, tmp_p
     assert (folder / "buffer/enable").read_text() == "0"
 
 
+@pytest.mark.parametrize(("rate_hz", "text"), [(1000.0, "1000\n"), (1e6, "1000000")])
+def test_an_iio_rate_is_written_in_full_and_only_if_it_differs(iio, tmp_path, rate_hz, text):
+    with closing(iio_source("adxl355", ["x"], rate_hz, tmp_path)) as source:
+        opened(source)
+    assert (iio[0] / "in_accel_sampling_frequency").read_text() == text
+
+
 @pytest.mark.parametrize(
-    ("device", "axis", "named"), [("adxl345", "x", "adxl355"), ("adxl355", "w", "no axis w")]
+    ("device", "axis", "named"),
+    [("adxl345", "x", "adxl355"), ("adxl355", "linear", "no axis linear")],
 )
 def test_a_missing_iio_device_or_axis_is_named(iio, tmp_path, device, axis, named):
     assert named in wait_for_problem(iio_source(device, [axis], 4000, tmp_path))

@@ -9,6 +9,7 @@ from edge.backends.tensorrt.library import (
     error_logger,
     has_precision_flags,
     import_tensorrt,
+    logged_errors,
     require,
     version_of,
 )
@@ -33,15 +34,14 @@ def source_precision(trt: Any, precision: Precision) -> Precision:
 
 def build_engine(trt: Any, network: bytes, precision: Precision, timings: Path | None) -> bytes:
     """`timings` is a cache of kernel timings, read and then replaced."""
-    errors: list[str] = []
-    logger = error_logger(trt, errors)
+    logger = error_logger(trt)
     builder = trt.Builder(logger)
     flags = 0 if uses_flags(trt) else 1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
-    definition = require(builder.create_network(flags), "create a network", errors)
+    definition = require(builder.create_network(flags), "create a network")
     parser = trt.OnnxParser(definition, logger)
     if not parser.parse(network) or definition.num_inputs != 1:
         raise BackendError(f"TensorRT could not parse the network: {_first_parser_error(parser)}")
-    config = require(builder.create_builder_config(), "create a builder config", errors)
+    config = require(builder.create_builder_config(), "create a builder config")
     _configure(trt, config, precision)
     first_input = definition.get_input(0)
     for batch in BATCH_SIZES:
@@ -50,11 +50,11 @@ def build_engine(trt: Any, network: bytes, precision: Precision, timings: Path |
             (batch, *tuple(first_input.shape)[1:]),
         )
         profile.set_shape(first_input.name, shape, shape, shape)
-        require(config.add_optimization_profile(profile) >= 0, f"add a batch of {batch}", errors)
-    cache = _attach_timings(config, timings, errors) if timings else None
-    plan = require(builder.build_serialized_network(definition, config), "build the engine", errors)
+        require(config.add_optimization_profile(profile) >= 0, f"add a batch of {batch}")
+    cache = _attach_timings(config, timings) if timings else None
+    plan = require(builder.build_serialized_network(definition, config), "build the engine")
     if timings and cache is not None:
-        write_atomically(timings, bytes(require(cache.serialize(), "save its timings", errors)))
+        write_atomically(timings, bytes(require(cache.serialize(), "save its timings")))
     return bytes(plan)
 
 
@@ -69,13 +69,13 @@ def _configure(trt: Any, config: Any, precision: Precision) -> None:
             config.set_flag(trt.BuilderFlag.INT8)
 
 
-def _attach_timings(config: Any, path: Path, errors: list[str]) -> Any:
+def _attach_timings(config: Any, path: Path) -> Any:
     """Starts an empty cache in place of one that is damaged or from another device."""
     for content in (path.read_bytes() if path.exists() else b"", b""):
         cache = config.create_timing_cache(content)
         if cache is not None and config.set_timing_cache(cache, False):
             return cache
-        errors.clear()
+        logged_errors.clear()
     return None
 
 

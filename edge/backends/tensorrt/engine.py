@@ -23,10 +23,8 @@ class EngineLayer:
 
 class LoadedEngine:
     def __init__(self, trt: Any, plan: bytes) -> None:
-        self._trt, self._errors = trt, list[str]()
-        self._logger = error_logger(trt, self._errors)
-        self._runtime = trt.Runtime(self._logger)
-        self._engine = self._require(self._runtime.deserialize_cuda_engine(plan), "load the engine")
+        self._trt, self._runtime = trt, trt.Runtime(error_logger(trt))
+        self._engine = require(self._runtime.deserialize_cuda_engine(plan), "load the engine")
         self._contexts: list[Any] = []
         names = [
             self._engine.get_tensor_name(index) for index in range(self._engine.num_io_tensors)
@@ -39,24 +37,20 @@ class LoadedEngine:
 
     def bind(self, batch: int, inputs: int, outputs: int, stream: int) -> Enqueue:
         """Each batch size has a context of its own, as a CUDA graph freezes the context's state."""
-        context = self._require(self._engine.create_execution_context(), "create a context")
+        context = require(self._engine.create_execution_context(), "create a context")
         self._contexts.append(context)
         context.nvtx_verbosity = self._trt.ProfilingVerbosity.NONE
         profile = BATCH_SIZES.index(batch)
-        self._require(context.set_optimization_profile_async(profile, stream), "select a profile")
-        self._require(
-            context.set_input_shape(self._input, (batch, *self._row_shape)), "set a shape"
-        )
-        self._require(context.set_tensor_address(self._input, inputs), "bind the input")
-        self._require(context.set_tensor_address(self._output, outputs), "bind the output")
+        require(context.set_optimization_profile_async(profile, stream), "select a profile")
+        require(context.set_input_shape(self._input, (batch, *self._row_shape)), "set a shape")
+        require(context.set_tensor_address(self._input, inputs), "bind the input")
+        require(context.set_tensor_address(self._output, outputs), "bind the output")
         index = len(self._contexts) - 1  # Only the list holds the context, so `close` frees it.
-        return lambda: self._require(
-            self._contexts[index].execute_async_v3(stream), "run the engine"
-        )
+        return lambda: require(self._contexts[index].execute_async_v3(stream), "run the engine")
 
     def layers(self) -> list[EngineLayer]:
         """The layers that run at batch 1, after fusion."""
-        inspector = self._require(self._engine.create_engine_inspector(), "inspect the engine")
+        inspector = require(self._engine.create_engine_inspector(), "inspect the engine")
         report = inspector.get_engine_information(self._trt.LayerInformationFormat.JSON)
         return [
             EngineLayer(
@@ -65,7 +59,7 @@ class LoadedEngine:
                 _types(layer, "Inputs"),
                 _types(layer, "Outputs"),
             )
-            for layer in json.loads(self._require(report or None, "describe the engine"))["Layers"]
+            for layer in json.loads(require(report or None, "describe the engine"))["Layers"]
             if "[profile " not in layer["Name"]
         ]
 
@@ -74,9 +68,6 @@ class LoadedEngine:
         self._contexts.clear()
         self._engine = None
         self._runtime = None
-
-    def _require(self, result: Any, action: str) -> Any:
-        return require(result, action, self._errors)
 
 
 def _types(layer: dict[str, Any], side: str) -> list[str]:

@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 import re
 import sys
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,6 +13,7 @@ from edge.errors import BackendError
 OLDEST_VERSION = (10, 3)
 SYSTEM_PYTHONS = Path("/usr/lib")
 State = Literal["absent", "hidden", "broken", "too old"]
+logged_errors: list[str] = []
 
 
 class TensorRtUnavailable(BackendError):
@@ -55,8 +57,13 @@ def installation_stamp() -> str:
     return f"{spec.origin} {Path(spec.origin).stat().st_ctime_ns}" if spec and spec.origin else ""
 
 
-def error_logger(trt: Any, errors: list[str]) -> Any:
-    """TensorRT returns False or None on failure, and says why only to its logger."""
+@cache
+def error_logger(trt: Any) -> Any:
+    """TensorRT returns False or None on failure, and says why only to its logger.
+
+    There is one for the life of the process: TensorRT goes on using the first that it is given
+    for as long as any runtime lives, though that logger's own engine has been closed.
+    """
 
     class Logger(trt.ILogger):  # type: ignore[misc]
         def __init__(self) -> None:
@@ -64,17 +71,17 @@ def error_logger(trt: Any, errors: list[str]) -> Any:
 
         def log(self, severity: Any, message: str) -> None:
             if severity in (trt.ILogger.Severity.INTERNAL_ERROR, trt.ILogger.Severity.ERROR):
-                errors.append(message)
-                del errors[8:]
+                logged_errors.append(message)
+                del logged_errors[8:]
 
     return Logger()
 
 
-def require(result: Any, action: str, errors: list[str]) -> Any:
+def require(result: Any, action: str) -> Any:
     """The result of a TensorRT call, unless it failed. Only the first error is to be trusted."""
     if result is None or result is False:
-        reason = errors[0] if errors else "it gave no reason"
-        errors.clear()
+        reason = logged_errors[0] if logged_errors else "it gave no reason"
+        logged_errors.clear()
         raise BackendError(f"TensorRT could not {action}: {reason}")
     return result
 

@@ -135,6 +135,15 @@ def test_any_failure_at_start_is_an_error_and_leaks_nothing(standin_gpu, monkeyp
         assert not cuda.live
 
 
+def test_a_failure_gives_its_reason_while_another_model_is_loaded(standin_gpu, monkeypatch):
+    standin_gpu()
+    first = load()
+    monkeypatch.setenv("STANDIN_FAILS", "create_execution_context")
+    with pytest.raises(edge.BackendError, match="was told to fail"):
+        load()
+    first.close()
+
+
 def test_an_engine_with_wrong_answers_never_serves(standin_gpu, monkeypatch):
     cuda = standin_gpu()
     monkeypatch.setenv("STANDIN_FAILS", "wrong answers")

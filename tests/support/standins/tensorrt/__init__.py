@@ -9,6 +9,7 @@ import json as _json
 import os as _os
 import signal as _signal
 import threading as _threading
+import weakref as _weakref
 
 import onnx as _onnx
 
@@ -174,9 +175,14 @@ class Builder(_Object):
         return memoryview(_json.dumps(header).encode() + b"\n" + network._model.SerializeToString())
 
 
+_runtimes = _weakref.WeakSet()
+
+
 class Runtime(_Object):
     def __init__(self, logger):
-        super().__init__(logger=logger)
+        """TensorRT ignores a new logger while another runtime lives."""
+        super().__init__(logger=next((each._logger for each in _runtimes), logger))
+        _runtimes.add(self)
 
     def deserialize_cuda_engine(self, serialized_engine):
         from edge.backends.onnxruntime import open_session
