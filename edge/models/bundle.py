@@ -7,7 +7,7 @@ import math
 import zipfile
 import zlib
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import onnx
@@ -82,12 +82,12 @@ def write_bundle(contents: Contents, path: Path) -> None:
     write_atomically(path, packed.getvalue())
 
 
-def read_bundle(name_or_path: str | Path) -> Bundle:
+def read_bundle(name_or_path: str | Path, largest_bytes: int = LARGEST_BYTES) -> Bundle:
     path = find_bundle(name_or_path)
     try:
-        _check_size(path.stat().st_size)
+        _check_size("is", path.stat().st_size, largest_bytes)
         packed = path.read_bytes()
-        contents = _parse(_unpack(packed))
+        contents = _parse(_unpack(packed, largest_bytes))
     except BundleError as error:
         raise BundleError(f"{path} {error}") from error
     except ValidationError as error:
@@ -106,17 +106,21 @@ def read_bundle(name_or_path: str | Path) -> Bundle:
     return Bundle(**vars(contents), path=path, sha256=hashlib.sha256(packed).hexdigest())
 
 
-def _check_size(size_bytes: int) -> None:
-    if size_bytes > LARGEST_BYTES:
-        raise BundleError(f"is {size_bytes:,} bytes, over the limit of {LARGEST_BYTES:,}")
+def _check_size(verb: str, size_bytes: int, largest_bytes: int) -> None:
+    if size_bytes > largest_bytes:
+        raise BundleError(f"{verb} {size_bytes:,} bytes, over the limit of {largest_bytes:,}")
 
 
-def _unpack(packed: bytes) -> dict[str, bytes]:
+def _unpack(packed: bytes, largest_bytes: int) -> dict[str, bytes]:
     with zipfile.ZipFile(io.BytesIO(packed)) as archive:
         entries = archive.infolist()
-        _check_size(sum(entry.file_size for entry in entries))
+        _check_size("unpacks to", sum(entry.file_size for entry in entries), largest_bytes)
         members = {}
         for entry in entries:
+            # We unpack nothing to disk, but whoever looks inside with another tool would.
+            name = PureWindowsPath(entry.filename)  # Knows both kinds of slash, and drives.
+            if name.anchor or ".." in name.parts:
+                raise ValueError(f"{entry.filename!r} is a path outside the archive")
             # Only for these two does zipfile stop unpacking at the size that we ask for.
             if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise ValueError(f"{entry.filename} has an unknown compression")

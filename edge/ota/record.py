@@ -23,6 +23,15 @@ class Need:
     precision: str = "auto"
 
 
+class Demands(BaseModel):
+    """All that a bundle is held to before it is staged."""
+
+    model: str
+    need: Need | None
+    budget_us: float | None
+    largest_bytes: int
+
+
 class Held(BaseModel):
     number: int
     sha256: str
@@ -59,6 +68,8 @@ class Slot(BaseModel):
         trusted = [each.sha256 for each in (self.proven, self.previous) if each]
         self.staged, self.crashes = None, 0
         if release.sha256 in (*trusted, factory_sha256):
+            if self.proven and self.proven.sha256 != release.sha256:
+                self.proven = self.previous = None  # What is rolled back is no fallback.
             self.confirm(release)
         elif self.probation and self.probation.sha256 == release.sha256:
             self.promote(release)

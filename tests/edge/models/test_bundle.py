@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import edge
-from edge.models import bundle
 from edge.models.bundle import find_bundle, read_bundle, shipped_names, write_bundle
 from tests.support.bundles import edited_bundle
 
@@ -38,6 +37,10 @@ def point_outside(members):
     members["fp32.onnx"] = model.SerializeToString()
 
 
+def add_member(name):
+    return lambda members: members.update({name: b""})
+
+
 def set_manifest(**changes):
     return lambda members: members["manifest.json"].update(changes)
 
@@ -51,7 +54,11 @@ def set_manifest(**changes):
             "int8.onnx does not match its hash",
         ),
         (set_manifest(rate_hz=12000), False, "manifest.json does not match its hash"),
-        (lambda members: members.update({"../extra": b""}), False, "extra does not match"),
+        (add_member("extra"), False, "extra does not match"),
+        *(
+            (add_member(name), True, "path outside the archive")
+            for name in ("../x", "a/../../x", "/x", "..\\x", "C:x")
+        ),
         (lambda members: members.pop("fp16.onnx"), True, "fp16.onnx is missing"),
         (lambda members: members.update({"int8.onnx": b"junk"}), True, "damaged"),
         (lambda members: members.update({"self-test/windows.f32": b""}), True, "self-test vectors"),
@@ -83,9 +90,8 @@ def test_damage_to_the_archive_is_refused_or_harmless(tmp_path, position, flip, 
     assert (damaged.manifest, damaged.networks) == (original.manifest, original.networks)
 
 
-def test_a_bundle_that_unpacks_too_large_is_refused(tmp_path, monkeypatch):
+def test_a_bundle_that_unpacks_too_large_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "bomb", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("manifest.json", bytes(2_000_000))
-    monkeypatch.setattr(bundle, "LARGEST_BYTES", 1_000_000)
-    with pytest.raises(edge.BundleError, match="2,000,000 bytes, over the limit"):
-        read_bundle(tmp_path / "bomb")
+    with pytest.raises(edge.BundleError, match="unpacks to 2,000,000 bytes, over the limit"):
+        read_bundle(tmp_path / "bomb", largest_bytes=1_000_000)

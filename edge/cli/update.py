@@ -1,0 +1,105 @@
+"""`edge update`."""
+
+import socket
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import edge
+from edge.cli.console import print_json
+from edge.cli.options import Json
+from edge.errors import EdgeError
+
+if TYPE_CHECKING:
+    from edge.ota.check import Check
+    from edge.outputs.broker import Broker
+
+BROKER_OPTION = Option(
+    metavar="URL_OR_FILE", help="The MQTT broker: mqtt[s]://HOST, or a YAML file of its settings."
+)
+WORDS_OF_STAGE = {
+    "staged": "is staged; the daemon tries it in shadow",
+    "probation": "is active, on probation",
+    "installed": "is installed",
+    "rejected": "was rejected",
+    "reverted": "was reverted",
+}
+
+
+def update(
+    repo: Annotated[str, Option(metavar="URL_OR_DIR", help="The signed repository.")],
+    root: Annotated[Path, Option(help="Its root.json, put on this device beforehand.")],
+    state: Annotated[Path, Option(help="The daemon's state folder.")],
+    device: Annotated[
+        str | None, Option(help="This device's id.  [default: the daemon's, or the host name]")
+    ] = None,
+    group: Annotated[str | None, Option(help="Its group.  [default: the daemon's]")] = None,
+    broker: Annotated[str | None, BROKER_OPTION] = None,
+    budget_us: Annotated[float | None, Option(help="The most that a prediction may take.")] = None,
+    timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="For each 64 kB.  [default: 20]")
+    ] = None,
+    largest_mb: Annotated[int | None, Option(help="Of a bundle.  [default: 128]")] = None,
+    retry: Annotated[bool, Option("--retry", help="Forget which bundles were rejected.")] = False,
+    reset_trust: Annotated[
+        bool, Option("--reset-trust", help="Start again from --root, as for another repository.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Check a signed repository once, and verify and install what is new for this device."""
+    from edge.ota.check import Check
+    from edge.ota.config import UpdateConfig
+    from edge.ota.installed import Installed
+    from edge.ota.link import read_broker
+    from edge.settings import check_settings
+
+    installed = Installed(state)
+    before, watched = installed.read(), installed.daemon_running()
+    given = {"repo": repo, "root": root, "group": group or before.group}
+    limits = {"budget_us": budget_us, "timeout_s": timeout, "largest_mb": largest_mb}
+    settings = {key: value for key, value in (given | limits).items() if value is not None}
+    config = check_settings(settings, UpdateConfig, "options")
+    device = device or before.device or socket.gethostname()
+    check = Check(config, installed, device, watched, reset_trust, retry)
+    listener, failures = read_broker(broker) if broker else None, []
+    try:
+        check.run()
+    except EdgeError as error:
+        failures.append(str(error))
+    try:
+        if listener and not watched:  # The daemon's own report says more than ours would.
+            _report(check, listener)
+    except EdgeError as error:
+        failures.append(f"the outcome was not reported: {error}")
+    if failures:
+        raise EdgeError("; ".join(failures))
+    report, changed = installed.report(), installed.read().slots != before.slots
+    if json:
+        outcome = {"device": device, "changed": changed, "models": installed.models()}
+        print_json(outcome | report.model_dump(include={"releases"}))
+        return
+    if not changed:
+        print("Nothing new for this device.")
+    for name, each in report.releases.items():
+        reason = f": {each.reason}" if each.reason else "."
+        print(f"Release {each.release} of {name} {WORDS_OF_STAGE[each.stage]}{reason}")
+
+
+def _report(check: "Check", broker: "Broker") -> None:
+    from edge.ota.link import Link
+    from edge.outputs.report import ONLINE_TOPIC, STATUS_TOPIC, DeviceReport, ModelReport
+
+    report = DeviceReport(
+        device=check.device,
+        group=check.config.group,
+        time=time.time(),
+        version=edge.__version__,
+        models={name: ModelReport(sha256=each) for name, each in check.installed.models().items()},
+        update=check.installed.report(),
+        problems=["the daemon is not running"],
+    )
+    with Link(broker) as link:
+        link.retain(broker.topic(check.device, ONLINE_TOPIC), '{"online": false}')
+        link.retain(broker.topic(check.device, STATUS_TOPIC), report.model_dump_json())

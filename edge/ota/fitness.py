@@ -1,0 +1,65 @@
+"""Whether a bundle can do a model's job on this device."""
+
+from pathlib import Path
+
+from edge.bench import timing
+from edge.errors import BackendError, BundleError
+from edge.models.bundle import read_bundle
+from edge.models.loading import load_model
+from edge.models.manifest import Manifest
+from edge.models.model import Model
+from edge.monitor.pipeline import LEAST_RATE_FRACTION
+from edge.ota.record import Demands, Need
+
+BUDGET_FRACTION, TIMING_S = 0.25, 0.05
+
+
+def check_fitness(path: Path, demands: Demands) -> None:
+    """Raises BundleError if the bundle is at fault, and other errors if the device is."""
+    manifest, need = read_bundle(path, demands.largest_bytes).manifest, demands.need
+    if manifest.name != demands.model:
+        raise BundleError(f"it holds the model {manifest.name!r}; publish it again")
+    check_suits(manifest, need)
+    model = _load(path, *((need.backend, need.precision) if need else ("auto", "auto")))
+    # An envelope model's "window" is its evidence, at a nominal rate that makes it one second.
+    budget_us = demands.budget_us or BUDGET_FRACTION * 1e6 * model.window_samples / model.rate_hz
+    subject = timing.Subject(model.backend, model.precision, model.predict)
+    (times_us,) = timing.back_to_back([subject], list(model.bundle.self_test_windows), TIMING_S)
+    if (median_us := timing.percentiles(times_us)["p50_us"]) > budget_us:
+        raise BundleError(
+            f"it takes {median_us:.0f} us on {model.backend}, over the latency budget of "
+            f"{budget_us:g} us; publish a smaller model, or raise `budget_us`"
+        )
+
+
+def check_suits(manifest: Manifest, need: Need | None) -> None:
+    if need and manifest.task != need.task:
+        raise BundleError(
+            f"its task is '{manifest.task}', and the daemon uses {manifest.name} for "
+            f"'{need.task}'; publish it under another name"
+        )
+    if manifest.task == "envelope":
+        if _interface(manifest) != _interface(read_bundle("envelope").manifest):
+            raise BundleError(
+                "it takes other evidence, or names other conditions, than this daemon's envelope "
+                "model; train it with the bearing-edge that the devices run"
+            )
+    elif need and need.rate_hz and need.rate_hz < LEAST_RATE_FRACTION * manifest.rate_hz:
+        raise BundleError(
+            f"it trained at {manifest.rate_hz:g} Hz, and a sensor here gives only "
+            f"{need.rate_hz:g} Hz; train it at that rate"
+        )
+
+
+def _interface(manifest: Manifest) -> object:
+    return manifest.units, manifest.window_samples, sorted(manifest.conditions)
+
+
+def _load(path: Path, backend: str, precision: str) -> Model:
+    try:
+        return load_model(path, backend, precision)
+    except BackendError as error:
+        if isinstance(error.__cause__, OSError):
+            raise
+        load_model("envelope", backend, precision)  # If this fails too, the device is at fault.
+        raise BundleError(str(error)) from error

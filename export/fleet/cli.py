@@ -1,0 +1,246 @@
+"""The `edge-fleet` command."""
+
+import math
+from contextlib import AbstractContextManager
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from edge.cli.console import App, print_json, print_report
+from edge.cli.options import Json
+from edge.cli.update import BROKER_OPTION
+from edge.errors import EdgeError, InputError
+
+if TYPE_CHECKING:
+    from edge.ota.catalogue import Release
+    from export.fleet.repository import Repository
+
+app = App("Publish signed model releases, roll them out, and see the fleet.")
+
+
+def _finite(value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise InputError(f"expected a number, not {value}")
+    return value
+
+
+Repo = Annotated[Path, Argument(help="The folder that is served to devices.")]
+KeysOption = Annotated[Path, Option("--keys", metavar="DIR", help="The private keys.")]
+RootKeys = Annotated[
+    Path | None, Option(metavar="DIR", help="The root keys, if they are kept apart from --keys.")
+]
+Number = Annotated[int | None, Option("--release", min=1, help="[default: the newest]")]
+Groups = Annotated[
+    list[str] | None, Option("--group", help="Only devices of this group; may be repeated.")
+]
+PERCENT = Option(min=0, max=100, callback=_finite, help="Of the devices.")
+
+
+class Role(str, Enum):
+    root = "root"
+    targets = "targets"
+    snapshot = "snapshot"
+    timestamp = "timestamp"
+
+
+@app.command()
+def init(repo: Repo, keys: KeysOption, root_keys: RootKeys = None, json: Json = False) -> None:
+    """Make an empty repository and its keys."""
+    from export.fleet.keys import Keys
+    from export.fleet.repository import Repository
+
+    Repository.create(repo, Keys(keys, root_keys or keys))
+    root = repo / "metadata" / "root.json"
+    if json:
+        print_json({"root": str(root), "keys": str(keys)})
+    else:
+        print(f"Put {root} on each device, and move {root_keys or keys}/root-*.pem offline.")
+
+
+@app.command()
+def publish(
+    repo: Repo,
+    bundle: Annotated[str, Argument(help="A bundle, or a shipped model's name.")],
+    keys: KeysOption,
+    percent: Annotated[float, PERCENT] = 0,
+    group: Groups = None,
+    json: Json = False,
+) -> None:
+    """Sign a bundle as the next release. It reaches only the percentage that you give."""
+    from export.fleet import releases
+
+    model, content = releases.checked_bundle(bundle)
+    with _open(repo, keys) as repository:
+        release = releases.publish(repository, model, content, percent, group or [])
+        repository.commit()
+    _show(release, json)
+
+
+@app.command()
+def rollout(
+    repo: Repo,
+    keys: KeysOption,
+    number: Number = None,
+    percent: Annotated[float | None, PERCENT] = None,
+    group: Groups = None,
+    all_groups: Annotated[bool, Option("--all-groups", help="Lift a limit to groups.")] = False,
+    pause: Annotated[bool, Option("--pause", help="Let no further device take it.")] = False,
+    resume: Annotated[bool, Option("--resume", help="Undo a pause or a halt.")] = False,
+    auto: Annotated[
+        bool, Option("--auto", help="Go 1, 10, 50, 100% as the devices vouch for it, or halt.")
+    ] = False,
+    broker: Annotated[str | None, BROKER_OPTION] = None,
+    silent_after: Annotated[
+        float, Option(metavar="SECONDS", min=1, callback=_finite, help="With no report.")
+    ] = 1200,
+    stage_limit: Annotated[
+        float, Option(metavar="SECONDS", min=1, callback=_finite, help="Halt if a stage is slower.")
+    ] = 21_600,
+    tolerance: Annotated[
+        float, Option(min=0, max=50, callback=_finite, help="Percent of a stage that may fail.")
+    ] = 2,
+    accept_probation: Annotated[
+        bool, Option("--accept-probation", help="Do not wait for a daemon to confirm it.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Change which devices a release reaches."""
+    from export.fleet.releases import find
+
+    if (pause and (resume or auto)) or (group and all_groups) or (auto and percent is not None):
+        raise InputError("these options contradict each other; see `edge-fleet rollout --help`")
+    if auto != bool(broker):
+        raise InputError("--auto follows the devices' reports on --broker; give both or neither")
+    with _open(repo, keys) as repository:
+        release = find(repository.catalogue, number)
+        before = release.model_copy()
+        release.percent = release.percent if percent is None else percent
+        release.groups = [] if all_groups else group or release.groups
+        release.paused = None if resume else release.paused or ("by hand" if pause else None)
+        if release != before:
+            repository.commit()
+    if not broker:
+        _show(release, json)
+        return
+    from edge.ota.link import Link, read_broker
+    from export.fleet.census import Census
+    from export.fleet.rollout import Rollout, Rules
+
+    rules = Rules(silent_after, stage_limit, tolerance, accept_probation)
+    with Link(read_broker(broker)) as link:
+        census = Census(link)
+        census.take()
+        for tally in Rollout(lambda: _open(repo, keys), release, census, rules).run():
+            if json:
+                print_json({"release": release.number} | vars(tally))
+            else:
+                counts = f"{tally.good} of {tally.devices} good, {len(tally.failed)} failed"
+                print(f"{tally.percent:g}%: {counts}", flush=True)
+
+
+@app.command()
+def rollback(
+    repo: Repo,
+    keys: KeysOption,
+    number: Number = None,
+    to: Annotated[int | None, Option(min=1, help="[default: the last that reached 100%]")] = None,
+    json: Json = False,
+) -> None:
+    """Pause a release, and publish an earlier bundle as a newer one, at 100%."""
+    from export.fleet.releases import roll_back
+
+    with _open(repo, keys) as repository:
+        release = roll_back(repository, number, to)
+        repository.commit()
+    _show(release, json)
+
+
+@app.command("releases")
+def list_releases(repo: Repo, keys: KeysOption, json: Json = False) -> None:
+    """List the releases, oldest first."""
+    with _open(repo, keys) as repository:
+        for release in repository.catalogue.releases:
+            _show(release, json)
+
+
+@app.command()
+def renew(
+    repo: Repo,
+    keys: KeysOption,
+    root_keys: RootKeys = None,
+    days: Annotated[
+        float | None,
+        Option(min=0.01, max=180, callback=_finite, help="Until the next renewal.  [default: 30]"),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Sign the metadata again before it expires. Run it daily."""
+    with _open(repo, keys, root_keys) as repository:
+        repository.renew(days)
+    _show_expiries(repository, json)
+
+
+@app.command("rotate-key")
+def rotate_key(
+    repo: Repo,
+    role: Annotated[Role, Argument(help="Whose key is lost, stolen or old.")],
+    keys: KeysOption,
+    root_keys: RootKeys = None,
+    json: Json = False,
+) -> None:
+    """Make a new key and revoke the old. Needs the root keys."""
+    with _open(repo, keys, root_keys) as repository:
+        repository.rotate(role.value)
+    _show_expiries(repository, json)
+
+
+@app.command()
+def status(broker: Annotated[str, BROKER_OPTION], group: Groups = None, json: Json = False) -> None:
+    """Show each device's models, latency, update, alarms and last contact."""
+    from edge.ota.link import Link, read_broker
+    from export.fleet import table
+    from export.fleet.census import Census, Device
+    from export.fleet.rollout import incomplete
+
+    def chosen(device: Device) -> bool:
+        return not group or bool(device.report and device.report.group in group)
+
+    with Link(read_broker(broker)) as link:
+        census = Census(link)
+        census.take()
+    devices = [device for _, device in sorted(census.devices.items()) if chosen(device)]
+    if json:
+        for device in devices:
+            print_json(table.record(device))
+    else:
+        print("\n".join([*table.lines(devices), f"{len(devices):,} device(s)"]))
+    if census.missing:
+        raise EdgeError(incomplete(census))
+
+
+def _open(
+    repo: Path, keys: Path, root_keys: Path | None = None
+) -> AbstractContextManager["Repository"]:
+    from export.fleet.keys import Keys
+    from export.fleet.repository import Repository
+
+    return Repository.opened(repo, Keys(keys, root_keys or keys))
+
+
+def _show(release: "Release", json: bool) -> None:
+    if json:
+        print_json({"release": release.number} | release.model_dump(exclude={"number"}))
+        return
+    reach = f"{release.percent:g}% of {', '.join(release.groups) or 'all devices'}"
+    paused = f"; paused ({release.paused})" if release.paused else ""
+    print(f"Release {release.number} of {release.model} ({release.sha256[:8]}): {reach}{paused}")
+
+
+def _show_expiries(repository: "Repository", json: bool) -> None:
+    expiries = {role: f"{time:%Y-%m-%dT%H:%M:%SZ}" for role, time in repository.expiries.items()}
+    if json:
+        print_json({"expires": expiries})
+    else:
+        print_report({"Signed": [["Role", "Expires"], *map(list, expiries.items())]})

@@ -1,0 +1,163 @@
+"""A roll-out that widens on good reports and halts on bad ones, or on none."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field
+
+from edge.errors import EdgeError, InputError
+from edge.ota.catalogue import Release
+from export.fleet.census import Census, Device
+from export.fleet.releases import find
+from export.fleet.repository import Repository
+from export.fleet.table import printable
+
+STAGES_PERCENT = (1, 10, 50, 100)
+LOOK_EVERY_S = 0.5
+
+
+@dataclass(frozen=True)
+class Rules:
+    """`tolerance_percent` of a stage's devices, rounded down, may fail or be late."""
+
+    silent_s: float
+    stage_limit_s: float
+    tolerance_percent: float
+    accept_probation: bool
+
+
+@dataclass
+class Tally:
+    """`failed` gives each such device's reason."""
+
+    percent: float
+    devices: int = 0
+    good: int = 0
+    failed: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Rollout:
+    open_repository: Callable[[], AbstractContextManager[Repository]]
+    release: Release
+    census: Census
+    rules: Rules
+    _members: set[str] = field(default_factory=set, init=False)
+
+    def run(self) -> Iterator[Tally]:
+        """Gives each change in the count. Raises EdgeError on a halt."""
+        if self.census.missing:
+            raise EdgeError(incomplete(self.census))
+        if not (devices := self._devices()):
+            raise InputError(
+                f"no device that could take {self.release} has reported in the last "
+                f"{self.rules.silent_s:g} s, so none could vouch for it; see `edge-fleet status`"
+            )
+        # In a small fleet, 1% is nobody, which would prove nothing.
+        least = max(min(self.release.place(each.name) for each in devices), self.release.percent)
+        for percent in sorted({max(stage, least) for stage in STAGES_PERCENT}):
+            self._change(percent=percent)
+            yield from self._stage(percent)
+
+    def _stage(self, percent: float) -> Iterator[Tally]:
+        deadline_s, shown = time.monotonic() + self.rules.stage_limit_s, None
+        while True:
+            if (tally := self._count(percent)) != shown:
+                yield (shown := tally)
+            allowed = int(tally.devices * self.rules.tolerance_percent / 100)
+            if len(tally.failed) > allowed:
+                name, reason = next(iter(tally.failed.items()))
+                self._halt(tally, f"{len(tally.failed)} failed", printable(f"{name} {reason}"))
+            if tally.good >= max(tally.devices - allowed, 1):
+                return
+            if time.monotonic() > deadline_s:
+                late = f"{tally.good} had vouched for it after {self.rules.stage_limit_s:g} s"
+                self._halt(tally, late, "see `edge-fleet status`")
+            self._listen()
+            self._change()
+
+    def _devices(self) -> list[Device]:
+        """Those that use the model and are alive, or were since we began, or have taken it."""
+        for device in self.census.devices.values():
+            report = device.report
+            if report and self.release.is_for(report.group):
+                # One that names no models has had no daemon yet, and takes them all.
+                uses = self.release.model in report.models or not report.models
+                alive = self._up(device) and not self._silent(device)
+                if self._stage_of(device) or (uses and alive):
+                    self._members.add(device.name)
+        return [each for name, each in self.census.devices.items() if name in self._members]
+
+    def _count(self, percent: float) -> Tally:
+        tally = Tally(percent)
+        accepted = ("installed", "probation") if self.rules.accept_probation else ("installed",)
+        for device in self._devices():
+            if self.release.place(device.name) > percent:
+                continue
+            tally.devices += 1
+            stage, reason = self._stage_of(device) or (None, None)
+            if stage in ("rejected", "reverted"):
+                tally.failed[device.name] = f"{stage} it: {reason}"
+            elif self._silent(device):
+                tally.failed[device.name] = f"has been silent for over {self.rules.silent_s:g} s"
+            # A retained report may be the last word of a device that has since died.
+            elif stage in accepted and device.live and self._up(device):
+                tally.good += 1
+        return tally
+
+    def _stage_of(self, device: Device) -> tuple[str, str | None] | None:
+        said = device.report.update.releases.get(self.release.model) if device.report else None
+        if said and (said.release, said.sha256) == (self.release.number, self.release.sha256):
+            return said.stage, said.reason
+        return None
+
+    def _up(self, device: Device) -> bool:
+        return self.rules.accept_probation or device.online is not False
+
+    def _silent(self, device: Device) -> bool:
+        return time.time() - device.heard_s > self.rules.silent_s
+
+    def _listen(self) -> None:
+        """If the broker stays away, the devices fall silent, and that halts the roll-out."""
+        link, until_s = self.census.link, time.monotonic() + LOOK_EVERY_S
+        try:
+            while time.monotonic() < until_s:
+                link.turn()
+        except EdgeError:
+            time.sleep(LOOK_EVERY_S)
+            with suppress(EdgeError):
+                link.connect()
+                self.census.take()
+
+    def _halt(self, tally: Tally, count: str, detail: str) -> None:
+        reason = f"halted at {tally.percent:g}%: of {tally.devices} device(s), {count}"
+        self._change(paused=reason)  # The repository is public, so it names no device.
+        raise EdgeError(
+            f"{self.release} {reason}; {detail}. It is paused; publish a better one, or use "
+            "`edge-fleet rollback`"
+        )
+
+    def _change(self, **changes: object) -> None:
+        """Stops if an operator has stepped in."""
+        with self.open_repository() as repository:
+            catalogue = repository.catalogue
+            release = find(catalogue, self.release.number)
+            if release.paused:
+                raise EdgeError(f"{release} is paused ({release.paused}); go on with --resume")
+            for later in catalogue.releases[release.number :]:
+                shared = not release.groups or any(map(later.is_for, release.groups))
+                if later.model == release.model and shared and not later.paused:
+                    raise EdgeError(f"{later} has followed {release}; roll that out instead")
+            if release != self.release:
+                raise EdgeError(f"{release} was changed by another command; run this one again")
+            self.release = release.model_copy(update=changes)
+            if self.release != release:
+                catalogue.releases[release.number - 1] = self.release
+                repository.commit()
+
+
+def incomplete(census: Census) -> str:
+    return (
+        f"the list of devices is incomplete: the broker dropped {census.missing:,} retained "
+        "message(s); raise its max_queued_messages to twice the number of devices"
+    )
