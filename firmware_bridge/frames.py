@@ -51,12 +51,12 @@ def encode(frame: Frame) -> bytes:
 class Decoder:
     """Takes bytes in any pieces. Damage costs only the frames that it touches.
 
-    `lost_samples` is exact between two good frames of one boot. `restarts` counts new boots, across
-    which the loss cannot be known, and `damaged_frames` the stretches that were thrown away.
+    The loss is exact between two good frames of one boot, and unknown across a reset.
+    `damaged_frames` counts the stretches that were thrown away.
     """
 
     def __init__(self) -> None:
-        self.lost_samples = self.damaged_frames = self.restarts = 0
+        self.damaged_frames = 0
         self.complaint: str | None = None
         self._pending = b""
         self._expected: tuple[int, int] | None = None
@@ -82,11 +82,7 @@ class Decoder:
         if expected is None:
             return None
         lost = frame.first_index - expected[1]
-        if frame.boot_id != expected[0] or lost < 0:
-            self.restarts += 1
-            return None
-        self.lost_samples += lost
-        return lost
+        return lost if frame.boot_id == expected[0] and lost >= 0 else None
 
 
 def _decode(encoded: bytes) -> Frame:

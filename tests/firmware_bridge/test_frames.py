@@ -47,15 +47,12 @@ def test_damage_costs_only_the_frames_it_touches_and_the_loss_is_exact(damages, 
             "add": [value, target[at]],
         }[kind]
     stream, decoder = b"".join(sent), Decoder()
-    found = [
-        each
-        for at in range(0, len(stream), piece)
-        for each, _ in decoder.feed(stream[at : at + piece])
-    ]
+    pieces = (stream[at : at + piece] for at in range(0, len(stream), piece))
+    found, lost = zip(*(pair for each in pieces for pair in decoder.feed(each)), strict=True)
     arrived = {each.first_index // 10 for each in found}
     assert arrived >= set(range(12)) - touched
     assert all(each.counts.tolist() == frame(each.first_index).counts.tolist() for each in found)
-    assert decoder.lost_samples == 10 * (12 - len(arrived))
+    assert sum(lost[1:]) == 10 * (12 - len(arrived))
 
 
 @settings(max_examples=500)
