@@ -59,16 +59,16 @@ def learn(
     """Train, score, report and export in one step, from your own recordings."""
     from export.bundling import Exporter
     from train.fit import fit
-    from train.recipes import config_for
+    from train.recipes import plan_training
     from train.reports.pages import run_lead, run_tables
     from train.run import REPORT
 
     _check_output(output)
-    config = config_for(
+    config, dataset = plan_training(
         recordings, output.stem, read_options(rate, channel, scale), healthy or [], levels, epochs
     )
-    run = fit(config, output.with_name(f"{output.stem}-run"), Path.cwd())
-    manifest = Exporter(run, run.dataset()).export(output)
+    run = fit(config, output.with_name(f"{output.stem}-run"), Path.cwd(), dataset)
+    manifest = Exporter(run, dataset).export(output)
     if json:
         print_json(
             run.summary() | _summary(manifest, output) | {"report": str(run.folder / REPORT)}

@@ -24,15 +24,20 @@ from train.scoring import score
 TRAIN_SCORE_WINDOWS = 4096
 
 
-def fit(config: TrainConfig, folder: Path, data_folder: Path) -> run.Run:
-    """Goes on from the folder's checkpoint if it has one; a finished run is left as it is."""
+def fit(
+    config: TrainConfig, folder: Path, data_folder: Path, dataset: Dataset | None = None
+) -> run.Run:
+    """Goes on from the folder's checkpoint if it has one; a finished run is left as it is.
+
+    `dataset` is the config's, from a caller that has read the recordings already.
+    """
     config = config.model_copy(update={"sweep": Sweep()})
     config_path, checkpoint = folder / run.CONFIG, folder / run.CHECKPOINT
     if config_path.exists() and read_settings(config_path, TrainConfig) != config:
         raise InputError(
             f"{folder} holds a run of another config; choose a new folder, or delete it"
         )
-    dataset = config.dataset(data_folder)
+    dataset = dataset or config.dataset(data_folder)
     if (folder / run.RESULTS).exists():
         finished = run.open_run(folder)
         dataset.check_unchanged(finished.results.fingerprint, folder)

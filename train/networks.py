@@ -15,6 +15,8 @@ from edge.errors import InputError
 from edge.settings import Settings
 
 Shape = tuple[int, ...]
+# With more at once, activations outgrow a processor's cache and each window takes twice as long.
+PREDICTED_TOGETHER = 64
 
 
 class FaultCnn(Settings):
@@ -166,7 +168,8 @@ def build_network(network: Network, shape: Shape, classes: int) -> nn.Module:
 
 def probabilities(network: nn.Module, inputs: Tensor) -> Floats:
     with torch.inference_mode():
-        result: Floats = network.eval()(inputs).softmax(1).cpu().numpy()
+        logits = torch.cat([network.eval()(some) for some in inputs.split(PREDICTED_TOGETHER)])
+        result: Floats = logits.softmax(1).cpu().numpy()
     return result
 
 

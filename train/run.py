@@ -70,6 +70,7 @@ class Run:
 
     def predictor(self) -> Predict:
         network, model = self.network(), self.results.model
+        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         prepare = model.preprocessing.build(model.window_samples)
         return lambda windows: probabilities(
             network, torch.from_numpy(prepare(windows)).view(-1, *model.input_shape)

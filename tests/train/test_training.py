@@ -15,7 +15,6 @@ from train import networks
 from train.config import TrainConfig
 from train.fit import fit
 from train.loop import Trainer
-from train.recipes import FAULT_RECIPE, WEAR_RECIPE
 from train.run import open_run
 from train.scoring import score
 from train.sweep import variants
@@ -47,14 +46,6 @@ def test_every_config_and_variant_builds_its_network(path):
             3,
             7,
         )
-
-
-@pytest.mark.parametrize(
-    ("name", "recipe"), [("fault-compact", FAULT_RECIPE), ("wear-compact", WEAR_RECIPE)]
-)
-def test_the_recipes_are_those_of_the_shipped_models(name, recipe):
-    shipped, ours = read_settings(CONFIGS / f"{name}.yaml", TrainConfig), small_config(**recipe)
-    assert (ours.transform, ours.network) == (shipped.transform, shipped.network)
 
 
 def test_scores_of_a_worked_example():

@@ -3,67 +3,28 @@
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 from edge.errors import InputError
 from edge.recordings import ReadOptions, list_recordings
-from edge.settings import check_settings
+from edge.settings import check_settings, read_settings
 from train.catalogues.labelled import Labelled, class_folders
 from train.catalogues.record import Record
 from train.catalogues.runs import RunsToFailure
 from train.config import TrainConfig
-from train.dataset import common_rate_hz
+from train.dataset import Dataset, common_rate_hz
 
 SHORTEST_WINDOW = {"labelled": 512, "runs": 2048}
 # Fewer windows than this in a class give a score that means nothing.
 LEAST_CLASS_WINDOWS = 10
-FAULT_RECIPE: dict[str, Any] = {
-    "transform": {
-        "window_samples": 8192,
-        "augmentation": {
-            "offset_g": 1.1,
-            "gain": 2.5,
-            "flip": True,
-            "speed": 0.05,
-            "tilt_db": 5,
-            "snr_db": (-6, 10),
-        },
-    },
-    "network": {
-        "kind": "chain",
-        "standardise": True,
-        "layers": [
-            {"channels": 16, "kernel": 32, "stride": 4, "pool": 4},
-            {"channels": 32, "kernel": 3, "pool": 4},
-            {"channels": 32, "kernel": 3, "pool": 2},
-            {"channels": 48, "kernel": 3, "pool": 2},
-            {"channels": 64, "kernel": 3},
-        ],
-        "global_pool": True,
-    },
-    "schedule": {
-        "epochs": 12,
-        "learning_rate": 0.01,
-        "weight_decay": 0.05,
-        "label_smoothing": 0.05,
-    },
-}
-WEAR_RECIPE: dict[str, Any] = {
-    "transform": {"window_samples": 8192, "preprocessing": {"kind": "bands", "bands": 64}},
-    "network": {"kind": "chain", "dense": [256, 64]},
-    "schedule": {
-        "epochs": 10,
-        "epoch_windows": 25600,
-        "batch_windows": 128,
-        "weight_decay": 0.05,
-        "label_smoothing": 0.1,
-    },
-}
+# Links into configs/train, which is not installed.
+RECIPES = {"labelled": "fault-compact.yaml", "runs": "wear-compact.yaml"}
+# Sooner done, and most processors are slow in bfloat16.
+SCHEDULE_CHANGES = {"labelled": {"epochs": 12, "cpu_bfloat16": False}, "runs": {}}
 
 
-def config_for(
+def plan_training(
     path: Path, name: str, options: ReadOptions, healthy: list[str], levels: int, epochs: int | None
-) -> TrainConfig:
+) -> tuple[TrainConfig, Dataset]:
     """A folder that holds recordings itself is a run to failure; anything else is labelled."""
     catalogue: Labelled | RunsToFailure
     if path.is_dir() and list_recordings(path):
@@ -79,19 +40,21 @@ def config_for(
         catalogue = Labelled(
             kind="labelled", path=path.absolute(), healthy=healthy, **dict(options)
         )
-    recipe = WEAR_RECIPE if catalogue.kind == "runs" else FAULT_RECIPE
+    recipe = read_settings(Path(__file__).with_name(RECIPES[catalogue.kind]), TrainConfig)
+    collection = catalogue.load(Path())
     window_samples = _window_samples(
-        catalogue.load(Path()).records,
-        recipe["transform"]["window_samples"],
-        SHORTEST_WINDOW[catalogue.kind],
+        collection.records, recipe.transform.window_samples, SHORTEST_WINDOW[catalogue.kind]
     )
-    content = recipe | {
+    schedule = dict(recipe.schedule) | SCHEDULE_CHANGES[catalogue.kind]
+    content = {
         "name": re.sub(r"[^\w.-]+", "-", name).lstrip(".-") or "model",
-        "catalogue": catalogue.model_dump(),
-        "transform": recipe["transform"] | {"window_samples": window_samples},
-        "schedule": recipe["schedule"] | ({"epochs": epochs} if epochs else {}),
+        "catalogue": catalogue,
+        "transform": dict(recipe.transform) | {"window_samples": window_samples},
+        "network": recipe.network,
+        "schedule": schedule | ({"epochs": epochs} if epochs else {}),
     }
-    return check_settings(content, TrainConfig, str(path))
+    config = check_settings(content, TrainConfig, str(path))
+    return config, Dataset(collection, config.split, config.transform, config.seed)
 
 
 def _window_samples(records: list[Record], preferred: int, shortest: int) -> int:

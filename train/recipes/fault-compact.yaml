@@ -1,0 +1,1 @@
+../../configs/train/fault-compact.yaml

@@ -1,0 +1,1 @@
+../../configs/train/wear-compact.yaml
