@@ -37,6 +37,7 @@ class Plan:
     backend: str = "auto"
     precision: str = "auto"
     peers: PeerForms | None = None
+    paced: bool = True
 
 
 def bench_bundle(bundle: Bundle, plan: Plan) -> Iterator[Row]:
@@ -51,11 +52,10 @@ def bench_bundle(bundle: Bundle, plan: Plan) -> Iterator[Row]:
             subjects += _fastest_forms(
                 [_from_windows(form, prepare, batch) for form in forms], inputs, plan
             )
-        period_s = manifest.window_samples / manifest.rate_hz
-        modes = {
-            "back_to_back": timing.back_to_back(subjects, inputs, plan.seconds),
-            "paced": timing.paced(subjects, inputs, period_s, 3 * plan.seconds),
-        }
+        modes = {"back_to_back": timing.back_to_back(subjects, inputs, plan.seconds)}
+        if plan.paced:
+            period_s = manifest.window_samples / manifest.rate_hz
+            modes["paced"] = timing.paced(subjects, inputs, period_s, 3 * plan.seconds)
         for mode, times_us in modes.items():
             rows = [
                 _row(bundle, batch, mode, *each) for each in zip(subjects, times_us, strict=True)

@@ -26,13 +26,11 @@ class Subject:
 def back_to_back(
     subjects: Sequence[Subject], inputs: Sequence[Floats], seconds_each: float
 ) -> list[list[float]]:
-    """Each subject's times in microseconds. A turn begins with calls that warm its caches."""
+    """Each subject's times in microseconds."""
     times_us: list[list[float]] = [[] for _ in subjects]
     for _ in range(ROUNDS):
         for subject, own in zip(subjects, times_us, strict=True):
-            turn_s = seconds_each / ROUNDS
-            _repeat(subject, inputs, [], turn_s / 10)
-            _repeat(subject, inputs, own, turn_s)
+            _take_turn(subject.predict, inputs, own, seconds_each / ROUNDS)
     return times_us
 
 
@@ -46,13 +44,20 @@ def paced(
         for subject, own in zip(subjects, times_us, strict=True):
             due_s = max(due_s + period_s / len(subjects), time.monotonic())
             time.sleep(max(due_s - time.monotonic(), 0))
-            _repeat(subject, inputs, own, seconds=0)
+            _repeat(subject.predict, inputs, own, seconds=0)
     return times_us
 
 
 def fastest(subjects: Sequence[Subject], inputs: Sequence[Floats], seconds_each: float) -> Subject:
     medians = [percentiles(each)["p50_us"] for each in back_to_back(subjects, inputs, seconds_each)]
     return subjects[medians.index(min(medians))]
+
+
+def median_us(predict: Run, inputs: Sequence[Floats], seconds: float) -> float:
+    """In one turn, so that a slow network is called only twice."""
+    times_us: list[float] = []
+    _take_turn(predict, inputs, times_us, seconds)
+    return percentiles(times_us)["p50_us"]
 
 
 def percentiles(times_us: Sequence[float]) -> dict[str, float]:
@@ -64,11 +69,16 @@ def percentiles(times_us: Sequence[float]) -> dict[str, float]:
     }
 
 
-def _repeat(
-    subject: Subject, inputs: Sequence[Floats], times_us: list[float], seconds: float
+def _take_turn(
+    predict: Run, inputs: Sequence[Floats], times_us: list[float], seconds: float
 ) -> None:
+    _repeat(predict, inputs, [], seconds / 10)  # To warm the caches.
+    _repeat(predict, inputs, times_us, seconds)
+
+
+def _repeat(predict: Run, inputs: Sequence[Floats], times_us: list[float], seconds: float) -> None:
     """At least one call, each on another input."""
-    predict, clock = subject.predict, time.perf_counter_ns
+    clock = time.perf_counter_ns
     stop_ns, ended_ns = clock() + seconds * 1e9, 0
     while ended_ns < stop_ns:
         windows = inputs[len(times_us) % len(inputs)]

@@ -2,8 +2,6 @@
 
 import hashlib
 import importlib.metadata
-import statistics
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import cast, get_args
@@ -13,6 +11,7 @@ from pydantic import ValidationError
 import edge
 from edge.backends.base import Backend, BackendName, Precision
 from edge.backends.tensorrt.library import installation_stamp
+from edge.bench.timing import median_us
 from edge.errors import BackendError, EdgeError, InputError
 from edge.files import cache_folder, write_atomically
 from edge.hardware import processor_name
@@ -26,7 +25,7 @@ WORTH_TIMING: dict[BackendName, tuple[Precision, ...]] = {
     "tensorrt": ("int8", "fp16"),
     "onnxruntime": ("fp32",),
 }
-TIMED_CALLS, TIMING_LIMIT_S = 200, 0.2
+TIMING_S = 0.02
 
 
 class _Choice(Settings):
@@ -137,12 +136,7 @@ def _fastest(bundle: Bundle, candidates: list[tuple[BackendName, Precision]]) ->
 
 
 def _median_us(model: Model) -> float:
-    windows, times_us = model.bundle.self_test_windows, list[float]()
-    while len(times_us) < TIMED_CALLS and sum(times_us[3:]) < TIMING_LIMIT_S * 1e6:
-        started_ns = time.perf_counter_ns()
-        model.predict(windows[len(times_us) % len(windows)])
-        times_us.append((time.perf_counter_ns() - started_ns) / 1e3)
-    return statistics.median(times_us)
+    return median_us(model.predict, list(model.bundle.self_test_windows), TIMING_S)
 
 
 def _memory_path(bundle: Bundle, backend: str, precision: str) -> Path:
