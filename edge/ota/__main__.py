@@ -1,5 +1,6 @@
 """One check on the daemon's behalf: `python -m edge.ota JSON`."""
 
+import logging
 import sys
 from pathlib import Path
 
@@ -17,6 +18,7 @@ class Request(Settings):
 
 
 if __name__ == "__main__":
+    logging.disable()  # The daemon takes standard error as the cause.
     request = Request.model_validate_json(sys.argv[1])
     try:
         Check(request.config, Installed(request.state), request.device, shadowed=True).run()

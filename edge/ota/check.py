@@ -124,6 +124,7 @@ class Check:
                 record.rejected[release.sha256] = rejection
                 slot.note(held, rejection.stage, rejection.reason)
             elif fresh:
+                record.rejected.pop(release.sha256, None)
                 slot.latest = None  # It may tell of a later release, since paused.
                 slot.offer(held, need.sha256 if need else None)
             if slot.staged == held and not self.shadowed:

@@ -25,9 +25,10 @@ def check_fitness(path: Path, demands: Demands) -> None:
     budget_us = demands.budget_us or BUDGET_FRACTION * 1e6 * model.window_samples / model.rate_hz
     subject = timing.Subject(model.backend, model.precision, model.predict)
     (times_us,) = timing.back_to_back([subject], list(model.bundle.self_test_windows), TIMING_S)
-    if (median_us := timing.percentiles(times_us)["p50_us"]) > budget_us:
+    # The best time, so that a busy moment condemns no bundle. Shadow and probation see the rest.
+    if (best_us := min(times_us)) > budget_us:
         raise BundleError(
-            f"it takes {median_us:.0f} us on {model.backend}, over the latency budget of "
+            f"it takes {best_us:.0f} us on {model.backend}, over the latency budget of "
             f"{budget_us:g} us; publish a smaller model, or raise `budget_us`"
         )
 

@@ -21,8 +21,9 @@ app = App("Publish signed model releases, roll them out, and see the fleet.")
 
 
 def _finite(value: float | None) -> float | None:
+    """Older releases of typer let NaN through a range."""
     if value is not None and not math.isfinite(value):
-        raise InputError(f"expected a number, not {value}")
+        raise InputError(f"--percent takes a number, not {value}")
     return value
 
 
@@ -92,14 +93,12 @@ def rollout(
         bool, Option("--auto", help="Go 1, 10, 50, 100% as the devices vouch for it, or halt.")
     ] = False,
     broker: Annotated[str | None, BROKER_OPTION] = None,
-    silent_after: Annotated[
-        float, Option(metavar="SECONDS", min=1, callback=_finite, help="With no report.")
-    ] = 1200,
+    silent_after: Annotated[float, Option(metavar="SECONDS", min=1, help="With no report.")] = 1200,
     stage_limit: Annotated[
-        float, Option(metavar="SECONDS", min=1, callback=_finite, help="Halt if a stage is slower.")
+        float, Option(metavar="SECONDS", min=1, help="Halt if a stage is slower.")
     ] = 21_600,
     tolerance: Annotated[
-        float, Option(min=0, max=50, callback=_finite, help="Percent of a stage that may fail.")
+        float, Option(min=0, max=50, help="Percent of a stage that may fail.")
     ] = 2,
     accept_probation: Annotated[
         bool, Option("--accept-probation", help="Do not wait for a daemon to confirm it.")
@@ -172,7 +171,7 @@ def renew(
     root_keys: RootKeys = None,
     days: Annotated[
         float | None,
-        Option(min=0.01, max=180, callback=_finite, help="Until the next renewal.  [default: 30]"),
+        Option(min=0.01, max=180, help="Until the next renewal.  [default: 30]"),
     ] = None,
     json: Json = False,
 ) -> None:
