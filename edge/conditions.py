@@ -5,6 +5,8 @@ from typing import Literal
 Fault = Literal["inner_race", "outer_race", "ball"]
 FAULTS: tuple[Fault, ...] = ("outer_race", "inner_race", "ball")
 Condition = Literal["healthy", Fault, "abnormal", "unknown", "stopped", "sensor_fault"]
+NOT_JUDGED = ("unknown", "stopped", "sensor_fault")
 AlarmLevel = Literal["none", "warning", "alarm"]
+LEVELS: tuple[AlarmLevel, ...] = ("none", "warning", "alarm")
 # Window models judge raw samples for a fault or for wear; `envelope` judges a block's evidence.
 Task = Literal["fault", "wear", "envelope"]

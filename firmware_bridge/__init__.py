@@ -1,5 +1,5 @@
 """Samples in: what every source of vibration hands to the daemon."""
 
-from firmware_bridge.source import Block, Source
+from firmware_bridge.source import Block, Source, merged
 
-__all__ = ["Block", "Source"]
+__all__ = ["Block", "Source", "merged"]

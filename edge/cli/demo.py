@@ -4,6 +4,7 @@ import math
 import statistics
 import time
 from collections import deque
+from pathlib import Path
 
 from rich.console import Group, RenderableType
 from rich.live import Live
@@ -11,20 +12,24 @@ from rich.panel import Panel
 from rich.text import Text
 
 from edge.cli.console import console
-from edge.daemon.block_watch import Result
-from edge.daemon.config import DaemonConfig, Machine
+from edge.daemon.config import DaemonConfig, Machine, Storage
 from edge.daemon.loop import Daemon
 from edge.daemon.source_config import Simulation
 from edge.daemon.stopping import StopSignals
+from edge.monitor.limits import Limits
+from edge.monitor.pipeline import Result
+from edge.outputs.listeners import Web
 
 MODEL = "cnn1d-demo"
+LEAST_FOR_BLOCKS_S = 30
 STRIP_CELLS = 60
 REFRESH_S = 0.1
 COLOURS = {"healthy": "green", "unknown": "bright_black", "none": "green", "warning": "yellow"}
 BARS = "▁▂▃▄▅▆▇█"
 
 
-def demo_config(seconds: float) -> DaemonConfig:
+def demo_config(seconds: float, state: Path) -> DaemonConfig:
+    """Days of learning and a minute of persistence are squeezed to fit."""
     motor = Simulation(
         kind="simulator",
         fault="outer_race",
@@ -32,16 +37,28 @@ def demo_config(seconds: float) -> DaemonConfig:
         growth_s=0.7 * seconds,
         seconds=seconds,
     )
-    return DaemonConfig(machines=[Machine(name="simulated motor", source=motor, models=[MODEL])])
+    machine = Machine(
+        name="simulated motor",
+        source=motor,
+        models=[MODEL, "envelope"] if seconds >= LEAST_FOR_BLOCKS_S else [MODEL],
+        rpm=motor.rpm,
+        bearing="6205",
+        learn_s=motor.onset_s,
+        limits=Limits(hold_s=5),
+    )
+    return DaemonConfig(
+        machines=[machine], device="demo", state=state, storage=Storage(trend_s=1), web=Web(port=0)
+    )
 
 
 def show_live(daemon: Daemon, seconds: float, stopping: StopSignals) -> None:
+    print(f"While it runs, its page is at {daemon.services.page_url}", flush=True)
     view, next_refresh_s = _View(seconds), 0.0
     with Live(view, console=console(), auto_refresh=False) as live:
 
         def publish(results: list[Result]) -> None:
             nonlocal next_refresh_s
-            view.add(results)
+            view.add([result for result in results if result["model"] == MODEL])
             if time.monotonic() >= next_refresh_s:
                 live.refresh()
                 next_refresh_s = time.monotonic() + REFRESH_S

@@ -1,63 +1,22 @@
 """The `edge` command."""
 
-import logging
 from pathlib import Path
 from typing import Annotated, cast
 
 from typer import Argument, Option
 
-from edge.cli import options
+from edge.cli import daemon, operating, options
 from edge.cli.console import App, print_json, print_report
-from edge.cli.options import (
-    Json,
-)
+from edge.cli.options import Json
+from edge.cli.update import update
 from edge.errors import EdgeError, InputError
 
 app = App("Watch bearings from the device beside the motor.")
 
 
-@app.command()
-def demo(
-    seconds: Annotated[float, Option(min=0.1, max=86400, help="How long the motor lasts.")] = 20,
-    json: Json = False,
-) -> None:
-    """Run the daemon on a simulated motor that wears out."""
-    from edge.daemon.stopping import StopSignals
-
-    stopping = StopSignals()
-    from edge.cli.demo import demo_config, show_live
-    from edge.daemon.json_lines import json_lines
-    from edge.daemon.loop import Daemon
-
-    daemon = Daemon(demo_config(seconds))
-    if json:
-        with json_lines(None) as publish:
-            daemon.run(publish, stopping)
-    else:
-        show_live(daemon, seconds, stopping)
-
-
-@app.command()
-def run(
-    config: Annotated[Path, Argument(help="A YAML file; see configs/device.")],
-    json: Annotated[
-        bool, Option("--json", help="Write to standard output, whatever the config says.")
-    ] = False,
-) -> None:
-    """Run the daemon until its sources end, or until SIGTERM. Results are JSON Lines."""
-    from edge.daemon.stopping import StopSignals
-
-    stopping = StopSignals()
-    from edge.daemon.config import DaemonConfig
-    from edge.daemon.json_lines import json_lines
-    from edge.daemon.loop import Daemon
-    from edge.settings import read_settings
-
-    logging.getLogger("edge").setLevel(logging.INFO)
-    settings = read_settings(config, DaemonConfig)
-    daemon = Daemon(settings)
-    with json_lines(None if json else settings.output) as publish:
-        daemon.run(publish, stopping)
+app.command()(daemon.demo)
+app.command()(daemon.run)
+app.command()(operating.status)
 
 
 @app.command()
@@ -174,26 +133,15 @@ def record(
             print(f"{take['file']}: {take['rms_g']:.3g} g RMS")
 
 
-@app.command()
-def reset(
-    machine: Annotated[str, Argument(help="Its name in the daemon's config.")],
-    state: Annotated[Path, Option(help="The daemon's state folder.")],
-    channel: Annotated[int | None, Option(help="Only this channel.")] = None,
-    json: Json = False,
-) -> None:
-    """After a bearing change: forget a machine's baseline, wear and alarms."""
-    from edge.daemon.state import FILE_NAME, StateStore
-
-    if not (state / FILE_NAME).exists():
-        raise InputError(f"{state} holds no {FILE_NAME}; give the `state` folder of the config")
-    count = StateStore(state).reset(machine, channel)
-    if json:
-        print_json({"machine": machine, "channels_reset": count})
-    else:
-        print(
-            f"{count} channel(s) of {machine} will learn again; a running daemon notices "
-            "within a minute."
-        )
+for command in (
+    operating.alarms,
+    operating.evidence,
+    operating.acknowledge,
+    operating.shelve,
+    operating.reset,
+    update,
+):
+    app.command()(command)
 
 
 @app.command("compile")

@@ -3,6 +3,7 @@
 import itertools
 import json
 import logging
+import select
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -15,7 +16,7 @@ import numpy as np
 
 from edge.arrays import Floats
 from edge.daemon.config import Machine
-from edge.daemon.sources import open_source, wait_for
+from edge.daemon.sources import open_source
 from edge.errors import EdgeError, InputError
 from edge.monitor.signal_check import signal_fault
 from edge.recordings.audio import write_in_g
@@ -153,11 +154,12 @@ def _takes(source: Source, channel: int, length: int, settle_samples: int) -> It
     """Unbroken stretches, one after another. A gap starts the take again."""
     held, count, next_index, gaps, heard_s = list[Floats](), 0, 0, 0, time.monotonic()
     while not source.finished:
-        wait_for([source])
+        descriptor = source.fileno()
+        select.select([] if descriptor is None else [descriptor], [], [], source.wait_s())
         for block in source.read():
             if (block.follows_loss or block.first_index != next_index) and count:
                 held, count, gaps = [], 0, gaps + 1
-            next_index, heard_s = block.first_index + block.samples.shape[1], time.monotonic()
+            next_index, heard_s = block.end_index, time.monotonic()
             held.append(block.samples[channel, max(settle_samples - block.first_index, 0) :])
             count += len(held[-1])
             while count >= length:

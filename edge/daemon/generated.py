@@ -28,21 +28,27 @@ class GeneratedSource:
         self.rate_hz, self.channels = rate_hz, channels
         self._blocks, self._paced = blocks, paced
         self._next = next(blocks, None)
-        self._started_s: float | None = None
+        self._started_ns: int | None = None
 
     @property
     def finished(self) -> bool:
         return self._next is None
 
     def read(self) -> list[Block]:
-        while self._next is not None and (early_s := self._early_s(self._next)) <= 0:
-            block, self._next = self._next, next(self._blocks, None)
-            if early_s > -SENSOR_BUFFER_S or self._next is None:
+        blocks, now_ns = [], time.monotonic_ns()
+        while (block := self._next) and (ready_ns := self._ready_ns(block, now_ns)) <= now_ns:
+            self._next = next(self._blocks, None)
+            if not self._paced:
                 return [block]
-        return []
+            if now_ns - ready_ns < SENSOR_BUFFER_S * 1e9 or self._next is None:
+                blocks.append(
+                    Block(block.samples, block.first_index, block.follows_loss, None, ready_ns)
+                )
+        return blocks
 
     def wait_s(self) -> float:
-        return max(self._early_s(self._next), 0) if self._next else 0
+        now_ns = time.monotonic_ns()
+        return max(self._ready_ns(self._next, now_ns) - now_ns, 0) / 1e9 if self._next else 0
 
     def fileno(self) -> None:
         pass
@@ -50,13 +56,10 @@ class GeneratedSource:
     def close(self) -> None:
         self._next = None
 
-    def _early_s(self, block: Block) -> float:
-        if not self._paced:
-            return 0
+    def _ready_ns(self, block: Block, now_ns: int) -> int:
         # The clock starts at the first read, not while the models are still loading.
-        self._started_s = self._started_s or time.monotonic()
-        ready_s: float = (block.first_index + block.samples.shape[1]) / self.rate_hz
-        return self._started_s + ready_s - time.monotonic()
+        self._started_ns = self._started_ns or now_ns
+        return self._started_ns + self._paced * int(1e9 * block.end_index / self.rate_hz)
 
 
 def simulator_source(settings: Simulation) -> GeneratedSource:

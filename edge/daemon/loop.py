@@ -1,81 +1,159 @@
-"""The daemon: one thread that reads every source and judges what is due."""
+"""The supervisor's loop: it takes what sensing has found, analyses blocks, and announces both."""
 
 import logging
 import time
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
-from edge.daemon.block_watch import BlockWatch, Result
-from edge.daemon.config import DaemonConfig, Machine
-from edge.daemon.feed import Feed
-from edge.daemon.sources import OpenSource, open_source, wait_for
-from edge.daemon.state import StateStore
-from edge.models.loading import load_model
-from edge.models.model import Model
-from edge.monitor.pipeline import Stream, WindowPipeline
+from edge.daemon.annunciator import Annunciator
+from edge.daemon.block_models import BlockModels
+from edge.daemon.clock import ClockWatch
+from edge.daemon.link import Link
+from edge.daemon.machine_watch import MachineWatch
+from edge.daemon.polling import Poller
+from edge.daemon.recorder import Recorder
+from edge.daemon.releases import Releases
+from edge.daemon.sensing import Batch
+from edge.daemon.services import Services
+from edge.daemon.speeds import Speeds
+from edge.monitor.pipeline import Result
+from edge.outputs.board import Board
+from edge.outputs.json_lines import Publish
+from edge.outputs.systemd import notify
 
 log = logging.getLogger(__name__)
+TURN_S, CHORES_EVERY_S = 0.05, 1.0
+HUNG_AFTER_S = 25
+SHEDDING_SHOWN_S = 60
 
 
+@dataclass
 class Daemon:
-    def __init__(self, config: DaemonConfig) -> None:
-        self._config = config
-        self._models: dict[str, Model] = {}
-        self._pipelines: dict[str, WindowPipeline] = {}
-        self._block_watches: list[BlockWatch] = []
-        self._feeds: list[Feed] = []
-        for machine in config.machines:
-            opened = open_source(machine.source)
-            watches = [self._watch(machine, opened, name) for name in dict.fromkeys(machine.models)]
-            self._feeds.append(Feed(machine.name, opened.source, watches))
+    """`edge.daemon.starting.started` puts one together."""
 
-    def run(self, publish: Callable[[list[Result]], None], stopping: Callable[[], bool]) -> None:
+    link: Link
+    watches: dict[str, MachineWatch]
+    block_models: BlockModels
+    releases: Releases
+    speeds: Speeds
+    board: Board
+    recorder: Recorder
+    annunciator: Annunciator
+    services: Services
+    poller: Poller | None
+    _clock: ClockWatch = field(default_factory=ClockWatch)
+    _published: int = 0
+    _shed: int = 0
+    _shed_s: float = -SHEDDING_SHOWN_S
+
+    def run(self, publish: Publish, stopping: Callable[[], bool]) -> None:
         """Until every source has ended, or `stopping` says so."""
-        published = 0
-        # Window models are judged first, as they are the ones in a hurry.
-        judges = [each.judge_due for each in self._pipelines.values()]
-        judges += [watch.judge_due for watch in self._block_watches]
-        try:
-            while (
-                live := [feed for feed in self._feeds if not feed.source.finished]
-            ) and not stopping():
-                wait_for([feed.source for feed in live])
-                for step in (*(feed.read for feed in live), *judges):
-                    if results := step():
-                        now = {"time": round(time.time(), 3)}
-                        publish([now | result for result in results])
-                        published += len(results)
-        finally:
-            for feed in self._feeds:
-                feed.source.close()
-            for watch in self._block_watches:
-                watch.save()
-        rings = [watch.ring for feed in self._feeds for watch in feed.watches]
-        gaps, overruns = (
-            sum(ring.gaps for ring in rings),
-            sum(ring.overrun_windows for ring in rings),
-        )
+        self.link.connection.settimeout(HUNG_AFTER_S)
+        notify(READY=1)
+        unpaced = [watch for watch in self.watches.values() if not watch.machine.paced]
+        paced_work, chores_s, finished = self._paced_work(), time.monotonic(), False
+        while not (finished or stopping()):
+            turn_ends_s = time.monotonic() + TURN_S
+            self.link.ask(self.releases.plan)
+            batch: Batch = self.link.answer()
+            finished = not batch.flowing
+            self._announce(self._take(batch), publish)
+            results = [result for watch in unpaced for result in self._all_due(watch)]
+            while (finished or time.monotonic() < turn_ends_s) and (result := next(paced_work)):
+                results.append(result)
+            self._announce(results, publish)
+            if time.monotonic() >= chores_s:
+                chores_s = max(chores_s + CHORES_EVERY_S, time.monotonic())
+                self._chores()
+            if not any(watch.machine.name in batch.flowing for watch in unpaced):
+                time.sleep(max(turn_ends_s - time.monotonic(), 0))
+        notify(STOPPING=1)
+        gaps, shed = self._losses()
         log.info(
-            "stopped after %d results, %d gaps and %d windows overrun", published, gaps, overruns
+            "stopped after %d results, %d gaps and %d windows shed", self._published, gaps, shed
         )
 
-    @cached_property
-    def _store(self) -> StateStore:
-        return StateStore(self._config.state)
+    def save(self) -> None:
+        for watch in self.watches.values():
+            watch.tape.finish()
+        self.recorder.commit()
+        self.recorder.write_batch()
 
-    def _watch(self, machine: Machine, opened: OpenSource, name: str) -> Stream | BlockWatch:
-        if name not in self._models:
-            model = self._models[name] = load_model(
-                name, self._config.backend, self._config.precision
-            )
-            log.info("%s runs on %s in %s (%s)", name, model.backend, model.precision, model.choice)
-        model, source = self._models[name], opened.source
-        if model.manifest.task == "envelope":
-            machine = machine.completed(opened.rpm, opened.orders)
-            self._block_watches.append(BlockWatch(machine, source, model, self._store, opened.in_g))
-            return self._block_watches[-1]
-        if name not in self._pipelines:
-            self._pipelines[name] = WindowPipeline(model)
-        return self._pipelines[name].add_stream(
-            machine.name, source.rate_hz, source.channels, machine.overlap
+    def _take(self, batch: Batch) -> list[Result]:
+        for name, blocks in batch.blocks.items():
+            for block in blocks:
+                self.watches[name].write(self.speeds.stamped(name, block))
+        for name, fault in batch.faults.items():
+            if block_watch := self.watches[name].blocks:
+                block_watch.fault = fault
+        if batch.failures:
+            self.releases.drop(batch.failures)
+        if self.releases.tried:
+            for finding in (*batch.findings, *batch.shadow_findings):
+                key = finding.fields["machine"], finding.fields["channel"], finding.fields["model"]
+                self.releases.observe(finding, self.board.tracks[key].period_s)
+        return [self.watches[each.fields["machine"]].window_result(each) for each in batch.findings]
+
+    def _paced_work(self) -> Iterator[Result | None]:
+        """A channel at a time, so that the loop never waits long. None means nothing is due."""
+        watches = [watch for watch in self.watches.values() if watch.machine.paced]
+        while True:
+            due = [watch for watch in watches if watch.blocks and watch.blocks.due]
+            for watch in due:
+                yield from self._block_results(watch)
+            if not due:
+                yield None
+
+    def _all_due(self, watch: MachineWatch) -> Iterator[Result]:
+        while watch.blocks and watch.blocks.due:
+            yield from self._block_results(watch)
+
+    def _block_results(self, watch: MachineWatch) -> Iterator[Result]:
+        for result, analysis in watch.block_results():
+            self.recorder.note_wear(result, watch)
+            if result["model"] in self.releases.tried:
+                self.releases.observe_block(
+                    result, analysis, self.block_models.both(result["model"])
+                )
+            yield result
+
+    def _announce(self, results: list[Result], publish: Publish) -> None:
+        now = round(time.time(), 3)
+        for result in results:
+            result["time"] = now
+            self.annunciator.review(result, self.watches[result["machine"]])
+        self.recorder.commit()
+        if results:
+            self.board.show(results)
+            self._published += len(results)
+            with self.board.problems.survived("output", fatal=(BrokenPipeError,)):
+                publish(results)
+
+    def _chores(self) -> None:
+        board, problems = self.board, self.board.problems
+        board.heartbeat += 1
+        with problems.survived("reading the state"):
+            for name, channel in self.recorder.newly_reset():
+                self.watches[name].forget_window_alarms(channel)
+                self.annunciator.forget((name, channel))
+            self.annunciator.follow_operators()
+        self.recorder.gather(board.machines())
+        with problems.survived("releases"):
+            self.releases.decide()
+        self.block_models.follow(wait=False)
+        if self.poller:
+            self.poller.turn()
+        self.services.start_waiting()
+        problems.set("clock", self._clock.problem())
+        if (shed := self._losses()[1]) > self._shed:
+            self._shed, self._shed_s = shed, time.monotonic()
+        shedding = time.monotonic() - self._shed_s < SHEDDING_SHOWN_S
+        problems.set(
+            "overload", "old windows are being shed; results count them" if shedding else None
         )
+        degraded = "; ".join(f"{part}: {why}" for part, why in problems.current().items())
+        notify(WATCHDOG=1, STATUS=degraded or f"watching {len(self.watches)} machine(s)")
+
+    def _losses(self) -> tuple[int, int]:
+        latest = [track.recent[-1][1] for track in self.board.tracks.values() if track.recent]
+        return sum(each["gaps"] for each in latest), sum(each["overrun_windows"] for each in latest)

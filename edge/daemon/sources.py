@@ -1,7 +1,6 @@
-"""From settings to a source, and waiting on many sources at once."""
+"""From settings to a source."""
 
-import select
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import cast
 
@@ -12,8 +11,6 @@ from firmware_bridge import Source
 from firmware_bridge.framed import serial_source, tcp_source
 from firmware_bridge.iio import iio_source
 from firmware_bridge.sound_card import sound_card_source
-
-LONGEST_SLEEP_S = 0.05
 
 
 @dataclass(frozen=True)
@@ -45,10 +42,3 @@ def open_source(settings: kinds.SourceSettings) -> OpenSource:
     return OpenSource(
         cast(Callable[..., Source], opener[settings.kind])(**settings.model_dump(exclude={"kind"}))
     )
-
-
-def wait_for(sources: Sequence[Source]) -> None:
-    """Until one of them may have something."""
-    if wait_s := min(LONGEST_SLEEP_S, *(source.wait_s() for source in sources)):
-        descriptors = [each for source in sources if (each := source.fileno()) is not None]
-        select.select(descriptors, [], [], wait_s)

@@ -16,10 +16,8 @@ class Resampler:
     """Brings a stream of blocks to another rate, starting afresh after each gap."""
 
     def __init__(self, from_hz: float, to_hz: float, channels: int) -> None:
-        self._ratio = to_hz / from_hz
-        self._stream = (
-            None if same_rate(from_hz, to_hz) else soxr.ResampleStream(from_hz, to_hz, channels)
-        )
+        self.ratio = 1.0 if same_rate(from_hz, to_hz) else to_hz / from_hz
+        self._stream = None if self.ratio == 1 else soxr.ResampleStream(from_hz, to_hz, channels)
         self._next_input_index: int | None = None
         self._next_output_index = 0
 
@@ -30,8 +28,8 @@ class Resampler:
         after_gap = block.follows_loss or block.first_index != self._next_input_index
         if after_gap:
             self._stream.clear()
-            self._next_output_index = round(block.first_index * self._ratio)
-        self._next_input_index = block.first_index + block.samples.shape[1]
+            self._next_output_index = round(block.first_index * self.ratio)
+        self._next_input_index = block.end_index
         samples = self._stream.resample_chunk(np.ascontiguousarray(block.samples.T), last).T
         resampled = Block(samples, self._next_output_index, after_gap)
         self._next_output_index += samples.shape[1]

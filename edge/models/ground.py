@@ -11,6 +11,8 @@ from edge.settings import Settings
 # Relative to the whole window's power. Quieter bands hold only the recorder's own noise.
 BAND_FLOOR = 1e-4
 COMPARED_SHARE = 0.9  # The top bands show only which filter the signal came through.
+TINY = np.finfo(np.float32).tiny
+Levels = tuple[list[float], list[float]]
 
 
 class Range(Settings):
@@ -57,7 +59,7 @@ class SpectralShape:
 
     def __call__(self, windows: Floats) -> Floats:
         powers = self._powers(windows)
-        total = powers.sum(axis=1, keepdims=True) + np.finfo(np.float32).tiny
+        total = np.add.reduce(powers, axis=1, keepdims=True) + TINY
         shape: Floats = np.log(powers / total + np.float32(BAND_FLOOR))
         return shape
 
@@ -70,6 +72,14 @@ def deviation(shapes: Floats, typical: Floats, spreads: Floats) -> Floats:
     return nearest
 
 
+def mean_and_deviation(rows: Floats) -> Levels:
+    """Of each row, in a third of the time that `mean` and `std` take for so few values."""
+    means = np.add.reduce(rows, axis=1, keepdims=True) / rows.shape[1]
+    centred = (rows - means)[:, None]
+    squares = (centred @ centred.transpose(0, 2, 1)).ravel().tolist()
+    return means.ravel().tolist(), [math.sqrt(each / rows.shape[1]) for each in squares]
+
+
 class GroundCheck:
     def __init__(self, ground: Ground, window_samples: int) -> None:
         self._ground = ground
@@ -77,12 +87,17 @@ class GroundCheck:
         self._typical = np.array([each.shapes for each in ground.classes], np.float32)
         self._spreads = np.array([each.spreads for each in ground.classes], np.float32)
 
-    def objections(self, windows: Floats, classes: Integers) -> list[str | None]:
+    def objections(
+        self, windows: Floats, classes: Integers, levels_g: Levels | None = None
+    ) -> list[str | None]:
         """For each window, why it is unlike the class that the network gave it, or None."""
         shapes = self._shape_of(windows)
-        distances = deviation(shapes, self._typical[classes], self._spreads[classes])
-        measures = classes, windows.mean(axis=1), windows.std(axis=1), distances, shapes.std(axis=1)
-        rows = zip(*(each.tolist() for each in measures), strict=True)
+        distances = deviation(
+            shapes, self._typical.take(classes, 0), self._spreads.take(classes, 0)
+        )
+        offsets_g, rms_g = levels_g or mean_and_deviation(windows)
+        _, contrasts = mean_and_deviation(shapes)
+        rows = zip(classes.tolist(), offsets_g, rms_g, distances.tolist(), contrasts, strict=True)
         return [self._objection(*row) for row in rows]
 
     def _objection(

@@ -49,9 +49,11 @@ class Model:
         windows = samples.reshape(-1, self.window_samples)
         for row, fault in signal_faults(windows).items():
             raise SignalError(f"window {row} cannot be judged: {fault}; check the sensor")
-        return self.runner.run(self._prepare(windows)).reshape(
-            *samples.shape[:-1], len(self.labels)
-        )
+        return self.predict_checked(windows).reshape(*samples.shape[:-1], len(self.labels))
+
+    def predict_checked(self, windows: Floats) -> Floats:
+        """For contiguous float32 (n, samples) that have passed the signal check already."""
+        return self.runner.run(self._prepare(windows))
 
     def onnx(self, precision: Precision = "fp32") -> bytes:
         """The network, from preprocessed input to probabilities."""

@@ -1,22 +1,17 @@
 from pydantic import BaseModel
 
-from edge.conditions import AlarmLevel
+from edge.conditions import LEVELS, AlarmLevel
+from edge.monitor.limits import USUAL_LIMITS, Limits
 from edge.monitor.verdict import Verdict
 
-LEVELS: tuple[AlarmLevel, ...] = ("none", "warning", "alarm")
-WARNING_WEAR_LEVEL, ALARM_WEAR_LEVEL = 2, 5
 RAISE_SHARE, CLEAR_SHARE = 0.7, 0.2
 CLEARING_FACTOR = 3
 
 
-def wear_severity(level: int | None) -> int:
-    """An index into LEVELS, as are the other severities."""
-    return ((level or 0) >= WARNING_WEAR_LEVEL) + ((level or 0) >= ALARM_WEAR_LEVEL)
-
-
-def severity(verdict: Verdict) -> int:
+def severity(verdict: Verdict, limits: Limits = USUAL_LIMITS) -> int:
+    """An index into LEVELS."""
     if verdict.wear_level is not None:
-        return wear_severity(verdict.wear_level)
+        return limits.of_wear(verdict.wear_level)
     return (verdict.judged and verdict.condition != "healthy") + verdict.severe
 
 

@@ -8,7 +8,6 @@ from typing import Any
 from edge.arrays import Floats
 from edge.conditions import FAULTS, Condition
 from edge.dsp.spectrum import Spectrum
-from edge.errors import BackendError
 from edge.models.model import Model
 from edge.monitor import block_check as check
 from edge.monitor.diagnosis import read_verdict
@@ -81,10 +80,7 @@ def analyse(
         verdict = replace(verdict, reason=missing)
     elif facts.rpm and (orders := facts.fault_orders):
         evidence = gather_evidence(spectrum, facts.rpm, orders)
-        try:
-            verdict = read_verdict(evidence, model, rms_g)
-        except BackendError as error:
-            verdict = replace(verdict, reason=f"inference failed: {error}")
+        verdict = read_verdict(evidence, model, rms_g)
     # A loud fault that clips is still a fault; but nothing else may be said of a doubtful signal.
     if verdict.condition not in FAULTS and (doubt := _doubt(samples, spectrum, verdict)):
         return Analysis(Verdict(doubt[0], rms_g, reason=doubt[1]), spectrum, evidence)

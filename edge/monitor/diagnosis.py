@@ -3,10 +3,10 @@
 import numpy as np
 
 from edge.conditions import FAULTS, Fault
-from edge.errors import BackendError
+from edge.errors import BackendError, EdgeError
 from edge.models.model import Model
 from edge.monitor.evidence import Evidence
-from edge.monitor.verdict import Verdict
+from edge.monitor.verdict import FAILED, Verdict
 
 # Naming the wrong part is worse than `abnormal`, and calling a faulty bearing healthy is worst.
 HEALTHY_ABOVE, FAULTY_BELOW, NAMED_ABOVE = 0.7, 0.15, 0.75
@@ -15,9 +15,12 @@ LINE_NAMES: dict[Fault, str] = {"outer_race": "BPFO", "inner_race": "BPFI", "bal
 
 
 def read_verdict(evidence: Evidence, model: Model, rms_g: float | None) -> Verdict:
-    probabilities = model.predict(evidence.features)
-    if not np.isfinite(probabilities).all():
-        raise BackendError("the network's output is not finite")
+    try:
+        probabilities = model.predict(evidence.features)
+        if not np.isfinite(probabilities).all():
+            raise BackendError("the network's output is not finite")
+    except EdgeError as error:
+        return Verdict("unknown", rms_g, reason=f"{FAILED}: {error}")
     chances = dict(zip(model.manifest.conditions, probabilities.round(4).tolist(), strict=True))
     fault, healthy = max(FAULTS, key=lambda each: chances[each]), round(chances["healthy"], 4)
     if healthy >= HEALTHY_ABOVE:

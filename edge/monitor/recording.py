@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from edge.arrays import Floats
+from edge.conditions import LEVELS
 from edge.dsp.spectrum import Spectrum
 from edge.models.model import Model
-from edge.monitor.alarms import LEVELS, severity
+from edge.monitor.alarms import severity
 from edge.monitor.blocks import LEAST_SAMPLES, Analysis, analyse, block_seconds
 from edge.monitor.facts import MachineFacts
 from edge.monitor.level import RunningLevel
 from edge.monitor.overall import overall
-from edge.monitor.pipeline import BACKLOG_S, TooSlow, WindowPipeline, model_fields
+from edge.monitor.pipeline import BACKLOG_S, Finding, Stream, TooSlow, WindowPipeline, model_fields
 from edge.monitor.signal_check import signal_fault
 from edge.monitor.verdict import Verdict
 from edge.recordings import Recording
@@ -112,10 +113,8 @@ def _by_windows(
     try:
         # Only what windows can have in common is kept, so that the tally stays small.
         tally = Counter(
-            Verdict(
-                each["condition"], None, each["label"], None, each["wear_level"], each["reason"]
-            )
-            for each in _window_results(blocks, rate_hz, model)
+            Verdict(each.condition, None, each.label, None, each.wear_level, each.reason)
+            for each, _, _ in _window_findings(blocks, rate_hz, model)
         )
         too_little = f"it is shorter than one window, {model.window_samples / model.rate_hz:.3g} s"
     except TooSlow as error:
@@ -126,11 +125,9 @@ def _by_windows(
     return overall(tally, TOLERATED_FAULTY_WINDOWS), tally
 
 
-def _window_results(
-    blocks: Iterable[Floats], rate_hz: float, model: Model
-) -> Iterator[dict[str, Any]]:
-    pipeline = WindowPipeline(model)
-    stream = pipeline.add_stream("", rate_hz, channels=1)
+def _window_findings(blocks: Iterable[Floats], rate_hz: float, model: Model) -> Iterator[Finding]:
+    stream = Stream("", rate_hz, 1, model)
+    pipeline = WindowPipeline(model, [stream])
     index, step = 0, math.ceil(rate_hz * BACKLOG_S / 4)
     for block in blocks:
         for first in range(0, len(block), step):

@@ -1,7 +1,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from edge.conditions import Condition
+from edge.conditions import NOT_JUDGED, Condition
+
+FAILED = "inference failed"  # How the reason begins when it did.
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,9 @@ class Verdict:
 
     @property
     def judged(self) -> bool:
-        return self.condition not in ("unknown", "stopped", "sensor_fault")
+        return self.condition not in NOT_JUDGED
 
     def fields(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "severe"}
+        fields = vars(self).copy()
+        del fields["severe"]
+        return fields

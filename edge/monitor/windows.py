@@ -6,16 +6,17 @@ import numpy as np
 
 from edge.arrays import Floats
 from edge.errors import BackendError, InputError
-from edge.models.ground import GroundCheck
+from edge.models.ground import GroundCheck, Levels, mean_and_deviation
 from edge.models.model import Model
 from edge.monitor.block_check import STOPPED_G, too_quiet
 from edge.monitor.signal_check import signal_faults
-from edge.monitor.verdict import Verdict
+from edge.monitor.verdict import FAILED, Verdict
 
 LEAST_CONFIDENCE = 0.7
 HIGHEST_WEAR_LEVEL = 6
 # A sensor that is dead for a quarter of a window is dead for one whole piece of it.
 PIECES = 8
+PLAINLY_FINITE_G = 1e6
 
 
 class WindowJudge:
@@ -24,42 +25,54 @@ class WindowJudge:
         if self._manifest.ground is None:
             raise InputError(f"{self._manifest.name} judges blocks, not windows")
         self._ground = GroundCheck(self._manifest.ground, model.window_samples)
-        conditions = np.array(self._manifest.conditions)
-        self._same_condition = (conditions[:, None] == conditions).astype(np.float32)
+        conditions = self._manifest.conditions
+        self._same_condition = [
+            [index for index, other in enumerate(conditions) if other == each]
+            for each in conditions
+        ]
 
     def judge(self, windows: Floats) -> list[Verdict]:
         """One verdict for each row of (n, samples). It never raises."""
-        faults = _piecewise_faults(windows) | signal_faults(windows)
+        windows = np.ascontiguousarray(windows, np.float32)
         with np.errstate(all="ignore"):
-            rms_g = [each if math.isfinite(each) else None for each in windows.std(axis=1).tolist()]
+            levels_g = mean_and_deviation(windows)
+        faults, (_, rms_g) = _piecewise_faults(windows), levels_g
+        if not faults and sum(rms_g) < PLAINLY_FINITE_G:
+            return self._judge_sound(windows, levels_g)
+        faults |= signal_faults(windows)
         verdicts = {
-            row: Verdict("sensor_fault", rms_g[row], reason=why) for row, why in faults.items()
+            row: Verdict("sensor_fault", rms_g[row] if rms_g[row] < math.inf else None, reason=why)
+            for row, why in faults.items()
         }
-        if sound := [row for row in range(len(windows)) if row not in faults]:
-            judged = self._judge_sound(windows[sound], [rms_g[row] for row in sound])
-            verdicts.update(zip(sound, judged, strict=True))
+        if rows := [row for row in range(len(windows)) if row not in faults]:
+            sound = windows[rows]
+            judged = self._judge_sound(sound, mean_and_deviation(sound))
+            verdicts.update(zip(rows, judged, strict=True))
         return [verdicts[row] for row in range(len(windows))]
 
-    def _judge_sound(self, windows: Floats, rms_g: list[float | None]) -> list[Verdict]:
+    def _judge_sound(self, windows: Floats, levels_g: Levels) -> list[Verdict]:
+        _, rms_g = levels_g
         try:
-            probabilities = self._model.predict(windows)
+            probabilities = self._model.predict_checked(windows)
         except BackendError as error:
-            return [Verdict("unknown", each, reason=f"inference failed: {error}") for each in rms_g]
-        objections = self._ground.objections(windows, probabilities.argmax(axis=1))
-        return [self._verdict(*row) for row in zip(probabilities, objections, rms_g, strict=True)]
+            return [Verdict("unknown", each, reason=f"{FAILED}: {error}") for each in rms_g]
+        best = probabilities.argmax(axis=1)
+        objections = self._ground.objections(windows, best, levels_g)
+        rows = zip(probabilities.tolist(), best.tolist(), objections, rms_g, strict=True)
+        return [self._verdict(*row) for row in rows]
 
     def _verdict(
-        self, probabilities: Floats, objection: str | None, rms_g: float | None
+        self, probabilities: list[float], best: int, objection: str | None, rms_g: float
     ) -> Verdict:
-        manifest, best = self._manifest, int(probabilities.argmax())
+        manifest = self._manifest
         # Doubt between two sizes of one fault, or two levels of wear, is no doubt about the part.
-        confidence = float(probabilities @ self._same_condition[best])
-        if math.isnan(confidence):
-            objection = "inference failed: the network's output is not finite"
+        confidence = sum([probabilities[each] for each in self._same_condition[best]])
+        if not math.isfinite(sum(probabilities)):
+            objection = f"{FAILED}: the network's output is not finite"
         elif objection is None and manifest.task == "fault" and confidence < LEAST_CONFIDENCE:
             objection = "the model is in doubt between conditions"
-        if objection and (rms_g or 0) < STOPPED_G:
-            return Verdict("stopped", rms_g, reason=too_quiet(rms_g or 0))
+        if objection and rms_g < STOPPED_G:
+            return Verdict("stopped", rms_g, reason=too_quiet(rms_g))
         if objection:
             return Verdict("unknown", rms_g, reason=objection)
         # A model may have any number of levels; results always run from 0 to 6.
@@ -68,7 +81,7 @@ class WindowJudge:
             manifest.conditions[best],
             rms_g,
             manifest.labels[best],
-            round(float(probabilities[best]), 4),
+            round(probabilities[best], 4),
             level if manifest.task == "wear" else None,
         )
 

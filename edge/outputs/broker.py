@@ -7,6 +7,7 @@ from urllib.parse import quote, urlsplit
 from pydantic import Field, field_validator
 
 from edge.errors import InputError
+from edge.outputs.listeners import read_secret
 from edge.settings import ConfigPath, Settings
 
 if TYPE_CHECKING:
@@ -52,8 +53,7 @@ class Broker(Settings):
             client.tls_set_context(self._tls())
         elif self.ca_file or self.cert_file:
             raise InputError(f"{self.url} is not encrypted, yet has certificates; use mqtts://")
-        password = self.password_file and self.password_file.read_text("utf-8-sig").rstrip("\n")
-        client.username_pw_set(self.username, password)
+        client.username_pw_set(self.username, read_secret(self.password_file))
         client.reconnect_delay_set(max_delay=10)
         client.connect_async(
             str(parts.hostname),

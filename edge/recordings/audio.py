@@ -29,8 +29,12 @@ def read_channels(path: Path) -> list[Channel]:
 
 
 def write_in_g(path: Path, samples: Floats, rate_hz: float) -> None:
+    write_atomically(path, wav_in_g(samples, rate_hz))
+
+
+def wav_in_g(samples: Floats, rate_hz: float) -> bytes:
     content = io.BytesIO()
     with soundfile.SoundFile(content, "w", round(rate_hz), 1, "FLOAT", format="WAV") as file:
         file.comment = IN_G
         file.write(samples)
-    write_atomically(path, content.getvalue())
+    return content.getvalue()

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 import soundfile
-import yaml
 
 from edge.daemon import sources
 from edge.daemon.config import DaemonConfig
@@ -14,15 +13,15 @@ from edge.daemon.source_config import Simulation
 from edge.dsp.resample import resample
 from edge.settings import read_settings
 from tests.support.commands import call, command_line, spawn
+from tests.support.daemons import write_config
 from tests.support.signals import simulate
 
 CONFIGS = Path(__file__).parents[3] / "configs/device"
+ONE = "machines: [{name: a, source: {kind: simulator}}]\n"
 
 
 def config(folder, source, models=("cnn1d-demo",), **top):
-    machine = {"name": "pump", "source": source, "models": list(models)}
-    (folder / "device.yaml").write_text(yaml.safe_dump({"machines": [machine], **top}))
-    return folder / "device.yaml"
+    return write_config(folder, {"name": "pump", "source": source, "models": list(models)}, **top)
 
 
 def test_the_demo_motor_goes_from_healthy_to_a_warning():
@@ -42,6 +41,7 @@ def test_the_demo_shows_verdicts_and_latency():
     view = spawn("edge", "demo", "--seconds", 0.5).stdout
     assert "outer_race" in view
     assert "Latency" in view
+    assert "its page is at http://127.0.0.1:" in view
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
@@ -102,7 +102,7 @@ def test_a_repeating_replay_marks_the_join_as_a_gap(tmp_path):
 
 def test_a_reader_that_stalls_sees_a_gap(monkeypatch):
     source, now_s = sources.open_source(Simulation(kind="simulator")).source, [100.0]
-    monkeypatch.setattr(time, "monotonic", lambda: now_s[0])
+    monkeypatch.setattr(time, "monotonic_ns", lambda: int(1e9 * now_s[0]))
     assert source.read() == []
     assert source.wait_s() == pytest.approx(0.01)
     now_s[0] += 3
@@ -128,6 +128,12 @@ def test_a_reader_that_stalls_sees_a_gap(monkeypatch):
             "two machines are named 'a'",
         ),
         ("backend: auto\nbackend: native", "'backend' is given twice"),
+        (ONE + "web: {host: 0.0.0.0}", "needs a token_file"),
+        (ONE + "web: {port: 0, token_file: device.yaml/none}", "device.yaml/none"),
+        (ONE + "mqtt: {url: 'tcp://127.0.0.1'}", "expected mqtts://"),
+        (ONE.replace("a,", "a, speed: {topic: rpm},"), "no `mqtt` block"),
+        (ONE.replace("a,", "a, limits: {warning_g: 2, alarm_g: 1},"), "warning_g is over alarm_g"),
+        (ONE.replace("}}", ", rate_hz: 8000}, models: [cnn1d]}"), "too slow for cnn1d"),
         ("machines: [", "not valid YAML"),
         ("", "top level"),
     ],

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from edge.daemon.config import DaemonConfig
-from edge.daemon.loop import Daemon
 from edge.settings import read_settings
 from firmware_bridge.frames import Frame, encode
 from tests.support.commands import call
+from tests.support.daemons import run_here, write_config
 from tests.support.signals import simulate
 
 
@@ -49,9 +49,7 @@ def test_a_lost_sensor_keeps_being_reported_and_the_others_go_on(sensor, tmp_pat
         for result in some:
             results[result["machine"]].append(result)
 
-    Daemon(DaemonConfig(machines=machines, state=tmp_path)).run(
-        publish, lambda: len(results["wired"]) >= 5
-    )
+    run_here(write_config(tmp_path, *machines), publish, lambda: len(results["wired"]) >= 5)
     wired = results["wired"]
     assert wired[0]["rpm"] == pytest.approx(1500, abs=3)
     assert "BPFO" in wired[0]["reason"]

@@ -43,7 +43,7 @@ def test_agrees_with_keeping_everything(channels, window, hop, backlog, steps):
         waiting = waiting[-backlog:]
         if take:
             windows, starts = ring.take()
-            assert list(zip(starts.tolist(), windows.tolist(), strict=True)) == waiting
+            assert list(zip(starts, windows.tolist(), strict=True)) == waiting
             waiting = []
         assert (ring.gaps, ring.overrun_windows, ring.due_count) == (gaps, overruns, len(waiting))
 

@@ -6,7 +6,7 @@ import pytest
 import edge
 from edge.monitor.alarms import Alarm
 from edge.monitor.facts import MachineFacts
-from edge.monitor.pipeline import WindowPipeline
+from edge.monitor.pipeline import Stream, WindowPipeline
 from edge.monitor.recording import diagnose
 from edge.monitor.windows import WindowJudge
 from firmware_bridge import Block
@@ -66,27 +66,48 @@ def test_an_alarm_needs_persistence_and_clears_only_after_longer():
     assert (after(30, 2), after(23, 1), after(1, 1)) == ("alarm", "alarm", "warning")
 
 
-def test_a_dead_sensor_does_not_clear_an_alarm(model):
-    pipeline = WindowPipeline(model)
-    stream = pipeline.add_stream("pump", 48000, 1)
-    for second in range(6):
-        stream.write(Block(simulate(48000, fault="ball")[None] * (second == 0), 48000 * second))
-        last = pipeline.judge_due()[-1]
-    assert (last["condition"], last["alarm"]) == ("sensor_fault", "warning")
+@pytest.mark.parametrize(
+    ("rate_hz", "successor"), [(48000, "cnn1d"), (48000, "wear-compact"), (32000, "fault-compact")]
+)
+def test_a_successor_begins_where_the_next_window_would_have(model, rate_hz, successor):
+    pipeline, spans = WindowPipeline(model, [Stream("pump", rate_hz, 1, model)]), []
+    for first, piece in zip(
+        range(0, 2 * rate_hz, 320), simulate(2 * rate_hz).reshape(-1, 1, 320), strict=True
+    ):
+        if first == 320 * 77:
+            pipeline = pipeline.successor(edge.load_model(successor, "native"))
+        pipeline.streams[0].write(Block(piece, first))
+        for _, each, _ in pipeline.judge_due():
+            spans.append(
+                (each["time_s"] - each["samples"] / each["rate_hz"], each["time_s"], each["model"])
+            )
+    starts_s, ends_s, models = zip(*spans, strict=True)
+    assert set(models) == {"cnn1d-demo", successor}
+    assert starts_s[1:] == pytest.approx(ends_s[:-1], abs=1 / 20480)
+
+
+def test_under_overload_the_oldest_windows_are_shed_and_counted(model):
+    pipeline = WindowPipeline(model, [Stream("pump", 48000, 1, model)])
+    pipeline.streams[0].write(Block(simulate(3 * 48000)[None], 0))
+    findings = pipeline.judge_due(8)
+    assert (len(findings), pipeline.behind) == (8, True)
+    findings += pipeline.judge_due()
+    assert len(findings) + findings[0].fields["overrun_windows"] == 90
+    assert (findings[-1].fields["time_s"], pipeline.behind) == (3, False)
 
 
 def test_windows_due_together_are_one_batch_and_return_to_their_channels(model, monkeypatch):
-    pipeline, batches, predict = WindowPipeline(model), [], model.predict
+    streams = [Stream("pair", 48000, 2, model), Stream("single", 48000, 1, model, overlap=0.5)]
+    pipeline, batches, predict = WindowPipeline(model, streams), [], model.predict_checked
     monkeypatch.setattr(
-        model, "predict", lambda windows: batches.append(len(windows)) or predict(windows)
+        model, "predict_checked", lambda windows: batches.append(len(windows)) or predict(windows)
     )
     pair = np.stack([simulate(3200), simulate(3200, fault="ball")])
-    pipeline.add_stream("pair", 48000, 2).write(Block(pair, 0))
-    pipeline.add_stream("single", 48000, 1, overlap=0.5).write(
-        Block(simulate(3200, fault="inner_race")[None], 0)
-    )
+    streams[0].write(Block(pair, 0))
+    streams[1].write(Block(simulate(3200, fault="inner_race")[None], 0))
     found = Counter(
-        (each["machine"], each["channel"], each["condition"]) for each in pipeline.judge_due()
+        (each["machine"], each["channel"], verdict.condition)
+        for verdict, each, _ in pipeline.judge_due()
     )
     assert found == {
         ("pair", 0, "healthy"): 2,
@@ -99,11 +120,9 @@ def test_windows_due_together_are_one_batch_and_return_to_their_channels(model, 
 @pytest.mark.parametrize("rate_hz", [48000, 44100, 96000])
 @pytest.mark.parametrize("level_g", [0, 1])
 def test_a_flat_stream_is_never_judged_even_through_the_resampler(model, rate_hz, level_g):
-    pipeline = WindowPipeline(model)
-    pipeline.add_stream("dead", rate_hz, 1).write(
-        Block(np.full((1, rate_hz), level_g, np.float32), 0), last=True
-    )
-    conditions = [each["condition"] for each in pipeline.judge_due()]
+    pipeline = WindowPipeline(model, [Stream("dead", rate_hz, 1, model)])
+    pipeline.streams[0].write(Block(np.full((1, rate_hz), level_g, np.float32), 0), last=True)
+    conditions = [each.verdict.condition for each in pipeline.judge_due()]
     assert conditions == ["sensor_fault"] * 30
 
 

@@ -23,30 +23,30 @@ def seconds(count, **motor):
 FAINT = seconds(6, fault="outer_race", impact_g=0.1)
 
 
-def conditions(look, blocks, first=0, facts=FACTS):
+def conditions(look, model, blocks, first=0, facts=FACTS):
     return [
-        look.analyse(block, nth * RATE_HZ, facts).verdict.condition
+        look.analyse(block, nth * RATE_HZ, facts, model).verdict.condition
         for nth, block in enumerate(blocks, first)
     ]
 
 
 def test_a_fault_too_faint_for_a_block_is_found_in_five(model):
     assert {analyse(each, RATE_HZ, FACTS, model).verdict.condition for each in FAINT} == {"healthy"}
-    assert conditions(LongLook(RATE_HZ, model, True), FAINT) == ["healthy"] * 4 + ["abnormal"] * 2
+    assert conditions(LongLook(RATE_HZ, True), model, FAINT) == ["healthy"] * 4 + ["abnormal"] * 2
 
 
 def test_a_sound_motor_stays_healthy(model):
     blocks = seconds(30, knocks_per_s=0.3)
-    assert set(conditions(LongLook(RATE_HZ, model, True), blocks)) == {"healthy"}
+    assert set(conditions(LongLook(RATE_HZ, True), model, blocks)) == {"healthy"}
 
 
 @pytest.mark.parametrize(("first", "rpm"), [(6, 1797), (5, 1720)], ids=["gap", "speed"])
 def test_a_finding_does_not_outlast_the_run_it_came_from(model, first, rpm):
-    look, facts = LongLook(RATE_HZ, model, True), MachineFacts(rpm=rpm, bearing="6205")
-    assert conditions(look, FAINT[:5])[-1] == "abnormal"
-    assert conditions(look, seconds(1, rpm=rpm), first, facts) == ["healthy"]
+    look, facts = LongLook(RATE_HZ, True), MachineFacts(rpm=rpm, bearing="6205")
+    assert conditions(look, model, FAINT[:5])[-1] == "abnormal"
+    assert conditions(look, model, seconds(1, rpm=rpm), first, facts) == ["healthy"]
 
 
 def test_a_finding_does_not_hide_a_dead_sensor(model):
     blocks = [*FAINT[:5], np.zeros(RATE_HZ, np.float32)]
-    assert conditions(LongLook(RATE_HZ, model, True), blocks)[-2:] == ["abnormal", "sensor_fault"]
+    assert conditions(LongLook(RATE_HZ, True), model, blocks)[-2:] == ["abnormal", "sensor_fault"]

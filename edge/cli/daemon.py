@@ -1,0 +1,52 @@
+"""The commands that run the daemon."""
+
+import logging
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from edge.cli.options import Json
+from edge.daemon.stopping import StopSignals
+
+
+def demo(
+    seconds: Annotated[float, Option(min=0.1, max=86400, help="How long the motor lasts.")] = 60,
+    json: Json = False,
+) -> None:
+    """Run the daemon on a simulated motor that wears out."""
+    stopping = StopSignals()
+    from edge.cli.demo import demo_config, show_live
+    from edge.daemon.starting import started
+    from edge.outputs.json_lines import json_lines
+
+    with (
+        tempfile.TemporaryDirectory() as state,
+        started(demo_config(seconds, Path(state))) as daemon,
+    ):
+        if json:
+            logging.warning("the page is at %s", daemon.services.page_url)
+            daemon.run(json_lines(None), stopping)
+        else:
+            show_live(daemon, seconds, stopping)
+
+
+def run(
+    config: Annotated[Path, Argument(help="A YAML file; see configs/device.")],
+    json: Annotated[
+        bool, Option("--json", help="Write to standard output, whatever the config says.")
+    ] = False,
+) -> None:
+    """Run the daemon until its sources end, or until SIGTERM. Results are JSON Lines."""
+    stopping = StopSignals()
+    from edge.daemon.config import DaemonConfig
+    from edge.daemon.starting import started
+    from edge.outputs.json_lines import json_lines
+    from edge.settings import read_settings
+
+    logging.getLogger("edge").setLevel(logging.INFO)
+    settings = read_settings(config, DaemonConfig)
+    publish = json_lines(None if json else settings.output)
+    with started(settings) as daemon:
+        daemon.run(publish, stopping)

@@ -1,0 +1,37 @@
+"""Settings of the outputs that listen on a port."""
+
+from ipaddress import ip_address
+from pathlib import Path
+
+from pydantic import Field, IPvAnyAddress, model_validator
+
+from edge.settings import ConfigPath, Settings
+
+
+def read_secret(path: Path | None) -> str | None:
+    """Secrets have files of their own, so that a config can be shared and hashed."""
+    return path.read_text("utf-8-sig", "replace").rstrip("\n") if path else None
+
+
+class Listener(Settings):
+    host: IPvAnyAddress = ip_address("127.0.0.1")
+
+
+class Web(Listener):
+    """The page and /metrics. Port 0 takes any that is free."""
+
+    port: int = Field(8642, ge=0, le=65535)
+    token_file: ConfigPath | None = None
+
+    @model_validator(mode="after")
+    def _guarded_off_loopback(self) -> "Web":
+        if not (self.host.is_loopback or self.token_file):
+            raise ValueError(
+                f"{self.host} can be reached from other computers, so it needs a token_file; make "
+                "one with: openssl rand -hex 24"
+            )
+        return self
+
+
+class Modbus(Listener):
+    port: int = Field(5020, ge=1, le=65535)

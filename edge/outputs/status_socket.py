@@ -1,0 +1,50 @@
+"""A socket in the state folder, through which `edge status` asks the running daemon."""
+
+import json
+import os
+import socket
+import socketserver
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+FILE_NAME = "daemon.sock"
+PATIENCE_S = 5
+
+
+@contextmanager
+def serving_status(state: Path, status: Callable[[], dict[str, Any]]) -> Iterator[None]:
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self) -> None:
+            self.request.settimeout(PATIENCE_S)
+            with suppress(OSError):
+                self.request.sendall(json.dumps(status()).encode())
+
+    (state / FILE_NAME).unlink(missing_ok=True)
+    with _address(state) as address, socketserver.UnixStreamServer(address, Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
+        try:
+            yield
+        finally:
+            server.shutdown()
+            (state / FILE_NAME).unlink(missing_ok=True)
+
+
+def ask_status(state: Path) -> dict[str, Any]:
+    with _address(state) as address, socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(PATIENCE_S)
+        connection.connect(address)
+        with connection.makefile("rb") as answer:
+            return dict(json.load(answer))
+
+
+@contextmanager
+def _address(state: Path) -> Iterator[str]:
+    """A socket's path may hold only 107 bytes, so it is reached through the open folder."""
+    folder = os.open(state, os.O_PATH)
+    try:
+        yield f"/proc/self/fd/{folder}/{FILE_NAME}"
+    finally:
+        os.close(folder)

@@ -1,0 +1,125 @@
+"""What the page can ask for. Names travel in queries and JSON, never in paths."""
+
+import importlib.util
+import io
+import time
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from flask import Flask, Response, request, send_file, send_from_directory
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from pydantic import Field
+
+from edge.errors import EdgeError, InputError
+from edge.outputs.board import Board
+from edge.outputs.metrics import Metrics
+from edge.outputs.plots import COLUMNS, waveform_plot
+from edge.settings import Settings, SomeSettings, check_settings
+from edge.state import alarms, channels, trends, waveforms
+from edge.state.database import Database
+
+LISTED_ALARMS = 50
+Json = dict[str, Any]
+
+
+class LiveSignals(Protocol):
+    def waveform(self, channel: int) -> Json | None: ...
+
+    def envelope(self, channel: int) -> Json | None: ...
+
+
+class _Channel(Settings):
+    machine: str
+    channel: int = 0
+    days: float = Field(365, gt=0, le=36500)
+
+
+class _Alarm(Settings):
+    id: str
+
+
+class _Shelving(Settings):
+    machine: str
+    hours: float
+
+
+def make_app(board: Board, database: Database, signals: Mapping[str, LiveSignals]) -> Flask:
+    app, registry = Flask(__name__), CollectorRegistry()
+    registry.register(Metrics(board, database))
+
+    def chosen_channel() -> _Channel:
+        chosen = _asked(_Channel)
+        if not any(key[:2] == (chosen.machine, chosen.channel) for key in board.tracks):
+            raise InputError("there is no such machine or channel")
+        return chosen
+
+    @app.errorhandler(EdgeError)
+    def refuse(error: EdgeError) -> tuple[Json, int]:
+        return {"error": str(error)}, 400 if isinstance(error, InputError) else 503
+
+    @app.get("/")
+    def page() -> Response:
+        return app.send_static_file("index.html")
+
+    @app.get("/plotly.min.js")
+    def plotly() -> Response:
+        spec: Any = importlib.util.find_spec("plotly")  # Importing it would only cost memory.
+        (folder,) = spec.submodule_search_locations
+        return send_from_directory(folder, "package_data/plotly.min.js", max_age=86400)
+
+    @app.get("/metrics")
+    def metrics() -> Response:
+        return Response(generate_latest(registry), content_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/api/status")
+    def status() -> Json:
+        return board.status()
+
+    @app.get("/api/live")
+    def live() -> Json:
+        chosen = chosen_channel()
+        return {
+            "waveform": signals[chosen.machine].waveform(chosen.channel),
+            "envelope": signals[chosen.machine].envelope(chosen.channel),
+            "latency_us": board.latency_us(lambda key: key[:2] == (chosen.machine, chosen.channel)),
+        }
+
+    @app.get("/api/trend")
+    def trend() -> list[Json]:
+        chosen = chosen_channel()
+        since = time.time() - chosen.days * alarms.DAY_S
+        return trends.series(database, chosen.machine, chosen.channel, since, COLUMNS)
+
+    @app.get("/api/alarms")
+    def latest_alarms() -> list[Json]:
+        return list(map(vars, alarms.latest(database, request.args.get("machine"), LISTED_ALARMS)))
+
+    @app.get("/api/evidence")
+    def evidence() -> Json:
+        alarm = alarms.find(database, _asked(_Alarm).id)
+        found = alarms.evidence(database, alarm)
+        samples = waveforms.samples_of(database, alarm)
+        return found | {"waveform": waveform_plot(samples, found["rate_hz"], -found["before_s"])}
+
+    @app.get("/api/waveform")
+    def waveform() -> Response:
+        alarm = alarms.find(database, _asked(_Alarm).id)
+        content = io.BytesIO(waveforms.as_wav(database, alarm))
+        return send_file(content, "audio/wav", True, f"alarm-{alarm.id}.wav")
+
+    @app.post("/api/acknowledge")
+    def acknowledge() -> Json:
+        return vars(alarms.acknowledge(database, _asked(_Alarm).id))
+
+    @app.post("/api/shelve")
+    def shelve() -> Json:
+        asked = _asked(_Shelving)
+        channels.of_machine(database, asked.machine)
+        return {"until": alarms.shelve(database, asked.machine, asked.hours)}
+
+    return app
+
+
+def _asked(schema: type[SomeSettings]) -> SomeSettings:
+    given = request.get_json() if request.method == "POST" else request.args.to_dict()
+    return check_settings(given, schema, "the request")

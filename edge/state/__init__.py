@@ -1,0 +1,1 @@
+"""What the daemon stores: baselines, alarms with their evidence, trends, and the outbox."""

@@ -1,0 +1,48 @@
+"""Messages that wait on the disk until the broker has acknowledged them."""
+
+import json
+from typing import Any, NamedTuple
+
+from edge.state.database import Database, Statement
+
+ALARMS, TRENDS = "alarms", "trends"
+# In order of urgency. Past its bound, a topic loses its oldest messages.
+MOST_MESSAGES = {ALARMS: 20_000, TRENDS: 2016}
+_ADD = "INSERT OR IGNORE INTO outbox VALUES (?, ?, ?)"
+_REMOVE = "DELETE FROM outbox WHERE id = ?"
+
+
+class Message(NamedTuple):
+    id: str
+    topic: str
+    payload: str
+
+
+def added(topic: str, content: dict[str, Any]) -> Statement:
+    return _ADD, (content["id"], topic, json.dumps(content, allow_nan=False))
+
+
+def trimmed() -> list[Statement]:
+    oldest = "SELECT rowid FROM outbox WHERE topic = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?"
+    return [
+        (f"DELETE FROM outbox WHERE rowid IN ({oldest})", each) for each in MOST_MESSAGES.items()
+    ]
+
+
+def waiting(database: Database, count: int) -> list[Message]:
+    """Alarms first, each topic in order. On a full disk, some are only in memory."""
+    sent = {message_id for (message_id,) in database.unsaved(_REMOVE)}
+    messages = []
+    for topic in MOST_MESSAGES:
+        query = "SELECT * FROM outbox WHERE topic = ? ORDER BY rowid LIMIT ?"
+        rows = [*database.read(query, topic, count + len(sent)), *database.unsaved(_ADD)]
+        messages += [Message(*row) for row in rows if row[1] == topic and row[0] not in sent]
+    return messages[:count]
+
+
+def remove(database: Database, message_ids: list[str]) -> None:
+    database.keep([(_REMOVE, (each,)) for each in message_ids])
+
+
+def depth(database: Database) -> int:
+    return sum(count for (count,) in database.read("SELECT count(*) FROM outbox"))
