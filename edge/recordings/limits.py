@@ -5,8 +5,8 @@ from edge.errors import InputError
 RATE_RANGE_HZ = (10, 10_000_000)
 MOST_CHANNELS = 10_000
 LONGEST_LINE_CHARACTERS = 250_000
-# These formats are read whole, and the text ones swell the most in memory.
-LARGEST_MB = {"MATLAB": 2000, "UFF": 1000, "LVM": 500}
+# These formats are read whole. UFF swells ninefold in memory.
+LARGEST_MB = {"MATLAB": 2000, "UFF": 1000}
 
 
 def check_channel_count(count: int) -> None:

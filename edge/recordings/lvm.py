@@ -1,30 +1,65 @@
-"""LabVIEW measurement files."""
+"""LabVIEW measurement files. lvm_read holds all that it is given, so it is given blocks."""
 
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import lvm_read
-import numpy as np
 
-from edge.recordings.channel import Channel, blocks_of, labview_rate_hz, with_unit
-from edge.recordings.limits import check_whole_size
+from edge.arrays import Doubles
+from edge.errors import InputError
+from edge.recordings.channel import Channel, block_rows, labview_rate_hz, with_unit
+from edge.recordings.text import read_lines
+
+TITLES_START, SEGMENT_ENDS = "X_Value", ("", "\t", ",")
+MOST_HEADER_LINES = 10_000
 
 
 def read_channels(path: Path) -> list[Channel]:
-    check_whole_size(path.stat().st_size, "LVM")
-    # Left to itself, it would load a pickle from beside the file, and write one there.
-    content = lvm_read.read(str(path), read_from_pickle=False, dump_file=False)
-    segments = [content[nth] for nth in range(content["Segments"])]
-    first, values = segments[0], np.concatenate([segment["data"] for segment in segments])
+    header = _header(path)
+    first = _segment(header, list(islice(_rows(path), 1)))
+    names = first["Channel names"][: first["data"].shape[-1]]
+
+    def blocks(column: int) -> Iterator[Doubles]:
+        rows = _rows(path)
+        while block := list(islice(rows, block_rows(len(names)))):
+            yield _segment(header, block)["data"][:, column]
+
     channels = []
-    for column, name in enumerate(first["Channel names"][: values.shape[1]]):
-        if name not in ("X_Value", "Comment"):
+    for column, name in enumerate(names):
+        if name not in (TITLES_START, "Comment"):
             step_s, unit = (_entry(first, key, column) for key in ("Delta_X", "Y_Unit_Label"))
-            rate_hz = labview_rate_hz(step_s)
-            channels.append(
-                with_unit(Channel(name, blocks_of(values[:, column]), rate_hz), unit or "")
-            )
+            channel = Channel(name, partial(blocks, column), labview_rate_hz(step_s))
+            channels.append(with_unit(channel, unit or ""))
     return channels
+
+
+def _header(path: Path) -> list[str]:
+    """The file's and the first segment's, down to the row of titles."""
+    lines = []
+    for line in islice(read_lines(path), MOST_HEADER_LINES):
+        lines.append(line)
+        if line.startswith(TITLES_START):
+            return lines
+    raise InputError(f"no row of titles starts with {TITLES_START}; save it with its headers")
+
+
+def _rows(path: Path) -> Iterator[str]:
+    """Of every segment."""
+    under_titles = False
+    for line in read_lines(path):
+        if line in SEGMENT_ENDS:
+            under_titles = False
+        elif under_titles:
+            yield line
+        else:
+            under_titles = line.startswith(TITLES_START)
+
+
+def _segment(header: list[str], rows: list[str]) -> Any:
+    return lvm_read.read_str("\n".join([*header, *rows]))[0]
 
 
 def _entry(header: dict[str, Any], key: str, column: int) -> Any:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +11,9 @@ import numpy as np
 from edge.arrays import Doubles
 from edge.errors import InputError
 from edge.recordings.channel import Channel, block_rows, with_unit
-from edge.recordings.limits import LONGEST_LINE_CHARACTERS
 from edge.recordings.table_clock import check_steps, find_clock
 from edge.recordings.table_layout import TableLayout, find_layout, is_blank
+from edge.recordings.text import read_lines
 from edge.recordings.units import unit_in
 
 HEAD_LINES, HEAD_ROWS = 400, 20_000
@@ -22,7 +22,7 @@ SPEED_TITLE = re.compile(r"(\b|_)rpm\b", re.IGNORECASE)
 
 
 def read_channels(path: Path) -> list[Channel]:
-    layout = find_layout(list(islice(_lines(path), HEAD_LINES)))
+    layout = find_layout(list(islice(read_lines(path), HEAD_LINES)))
     titles, block_lines = list(layout.titles.values()), block_rows(max(layout.titles) + 1)
     head = next(_rows(path, layout, min(HEAD_ROWS, block_lines)), np.empty((0, len(titles))))
     clock = find_clock(titles, head)
@@ -49,27 +49,9 @@ def read_channels(path: Path) -> list[Channel]:
     ]
 
 
-def _lines(path: Path) -> Iterator[str]:
-    """Without their ends. Iterating over the file would hold a line of any length."""
-
-    def batches() -> Iterator[list[str]]:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            while text := file.read(LONGEST_LINE_CHARACTERS):
-                text += file.readline(LONGEST_LINE_CHARACTERS + 1)
-                lines = text.removesuffix("\n").split("\n")
-                if len(lines[-1]) > LONGEST_LINE_CHARACTERS:
-                    raise InputError(
-                        f"it has a line of over {LONGEST_LINE_CHARACTERS:,} characters; save it "
-                        "as text, with one sample to a line"
-                    )
-                yield lines
-
-    return chain.from_iterable(batches())
-
-
 def _rows(path: Path, layout: TableLayout, block_lines: int) -> Iterator[Doubles]:
     """Blocks of (rows, numeric columns). A line that is not numbers may only be a footer."""
-    lines = islice(_lines(path), layout.lines_before_data, None)
+    lines = islice(read_lines(path), layout.lines_before_data, None)
     first_number, stray = layout.lines_before_data + 1, None
     while block := list(islice(lines, block_lines)):
         rows = None if stray else _parse_clean(block, layout)

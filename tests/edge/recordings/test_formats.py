@@ -140,6 +140,20 @@ def test_matlab_7_3_with_a_struct(tmp_path):
     )
 
 
+def test_lvm_segments_are_joined_across_blocks(tmp_path):
+    values = noise(70_000).round(3)
+    header = "\t\nChannels\t1\t\nY_Unit_Label\tm/s²\t\nDelta_X\t0,0005\t\nX_Value\tx\tComment\n"
+    segments = (
+        header + "".join(f"\t{x:.3f}\n" for x in part).replace(".", ",")
+        for part in np.split(values, [100, 69_000])
+    )
+    content = "LabVIEW Measurement\t\nDecimal_Separator\t,\nX_Columns\tNo\n" + "".join(segments)
+    (tmp_path / "a.lvm").write_text(content, encoding="cp1252", newline="\r\n")
+    samples, rate_hz = read(tmp_path / "a.lvm")
+    np.testing.assert_allclose(samples * 9.80665, values, atol=1e-6)
+    assert rate_hz == 2000
+
+
 def test_tdms_takes_the_acceleration_channel_with_its_rate_and_unit(tmp_path):
     with nptdms.TdmsWriter(tmp_path / "a.tdms") as file:
         for half in np.split(VALUES * 9.80665, 2):
