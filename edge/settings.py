@@ -1,6 +1,7 @@
 """YAML files checked against a schema, with errors that name the key."""
 
 import io
+import re
 from collections.abc import Hashable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -14,6 +15,7 @@ from edge.errors import InputError
 # Values and depth are counted with aliases written out, as everything that reads them meets them.
 LARGEST_BYTES, MOST_VALUES, MOST_LEVELS = 500_000, 100_000, 32
 MOST_PROBLEMS_SHOWN = 10
+CHANGED_BY_YAML = re.compile(r"0\d+|\d+\.\d+0|\d+(:\d+)+")
 
 
 class Settings(BaseModel):
@@ -44,6 +46,12 @@ class _CarefulLoader(yaml.SafeLoader):
         if level:
             raise RecursionError
         return super().construct_document(node)
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        """YAML would make 8, 1.1 and 750 of names like 010, 1.10 and 12:30. The schema decides."""
+        if isinstance(node, yaml.ScalarNode) and CHANGED_BY_YAML.fullmatch(node.value):
+            return node.value
+        return super().construct_object(node, deep)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         """PyYAML keeps the last of two equal keys, which would drop a machine without a word."""

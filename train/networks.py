@@ -168,7 +168,7 @@ def build_network(network: Network, shape: Shape, classes: int) -> nn.Module:
 
 def probabilities(network: nn.Module, inputs: Tensor) -> Floats:
     with torch.inference_mode():
-        logits = torch.cat([network.eval()(some) for some in inputs.split(PREDICTED_TOGETHER)])
+        logits = torch.cat(list(map(network.eval(), torch.split(inputs, PREDICTED_TOGETHER))))
         result: Floats = logits.softmax(1).cpu().numpy()
     return result
 

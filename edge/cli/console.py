@@ -35,6 +35,8 @@ class App(typer.Typer):
             message = str(error)
         except OSError as error:
             message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        except MemoryError:
+            message = "this computer's memory ran out; give fewer or shorter recordings"
         except ModuleNotFoundError as error:
             if (extra := EXTRA_OF_MODULE.get(str(error.name).partition(".")[0])) is None:
                 raise

@@ -52,7 +52,7 @@ def vast_matrix(path):
 
 FILES = {
     "long.uff": (lambda path: sparse(path, 1_000_000_001), "over 1000 MB"),
-    "long.lvm": (lambda path: sparse(path, 500_000_001), "over 500 MB"),
+    "long.lvm": (lambda path: sparse(path, 1 << 32), "a line of over"),
     "long.mat": (lambda path: sparse(path, 1 << 32, MATLAB_HEADER + b"\0\1IM"), "over 2000 MB"),
     "packed.mat": (compressed_zeros, "over 2000 MB"),
     "matrix.mat": (vast_matrix, "over 10,000 channels"),
@@ -121,6 +121,21 @@ def test_a_config_may_nest_to_the_limit(tmp_path):
     (tmp_path / "a.yaml").write_text("a: " + "[" * 32 + "1" + "]" * 32)
     with pytest.raises(InputError, match="over 32 levels"):
         read_settings(tmp_path / "a.yaml", Nested)
+
+
+@pytest.mark.parametrize(("text", "number"), [("010", 10), ("1.10", 1.1), ("0.5", 0.5)])
+def test_a_name_that_looks_like_a_number_keeps_its_spelling(tmp_path, text, number):
+    class Named(Settings):
+        name: str
+        number: float
+
+    (tmp_path / "a.yaml").write_text(f"name: {text}\nnumber: {text}")
+    assert dict(read_settings(tmp_path / "a.yaml", Named)) == {"name": text, "number": number}
+
+
+def test_running_out_of_memory_in_the_analysis(tmp_path):
+    np.save(tmp_path / "a.npy", np.tile(np.int8(20 * noise(10**6)), 100))
+    assert "memory" in capped("edge", "diagnose", tmp_path / "a.npy", "--rate", 1e7).error
 
 
 @pytest.mark.parametrize("command", ["diagnose", "trend"])

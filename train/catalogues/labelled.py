@@ -119,7 +119,10 @@ def _from_list(path: Path) -> Iterator[_Entry]:
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'") from error
     for delimiter in ",;\t":
-        rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter)]
+        try:
+            rows = [list(map(str.strip, row)) for row in csv.reader(lines, delimiter=delimiter)]
+        except csv.Error as error:
+            raise InputError(f"{path} is not a list of recordings: {error}") from error
         for number, row in enumerate(rows, 1):
             if {"file", "label"} <= set(titles := [cell.lower() for cell in row]):
                 yield from _entries(path, titles, rows[number:], number + 1)
