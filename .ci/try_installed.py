@@ -29,7 +29,8 @@ def results(*line):
 assert Path(edge.__file__).is_relative_to(sys.prefix), f"{edge.__file__} is not the installed one"
 assert not importlib.util.find_spec("torch"), "the base install brought torch"
 for module in pkgutil.walk_packages(edge.__path__, "edge."):
-    importlib.import_module(module.name)
+    if not module.name.endswith(".__main__"):  # Importing one would run it.
+        importlib.import_module(module.name)
 
 for entry in importlib.metadata.distribution("bearing-edge").entry_points:
     subcommands = getattr(typer.main.get_command(entry.load()), "commands", [])
