@@ -1,15 +1,14 @@
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Iterable
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 STANDARD_GRAVITY_M_S2 = 9.80665
+SAME_SPEED = 0.002
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     """Consecutive samples in g, shaped (channels, samples).
 
     `first_index` counts from the start of the stream, so a jump in it is a gap of known length.
@@ -29,21 +28,25 @@ class Block:
         return self.first_index + count
 
 
-def merged(blocks: Sequence[Block]) -> list[Block]:
-    """One block for each unbroken run, with the speed and the time of the run's end."""
+def merged(blocks: Iterable[Block]) -> list[Block]:
+    """One block for each unbroken run at one speed."""
     runs: list[list[Block]] = []
+    end_index, run_rpm = None, 0.0
     for block in blocks:
-        if block.follows_loss or not runs or block.first_index != runs[-1][-1].end_index:
+        samples, first_index, follows_loss, rpm, _ = block
+        if (
+            follows_loss
+            or first_index != end_index
+            or abs((rpm or 0) - run_rpm) > SAME_SPEED * run_rpm
+        ):
             runs.append([])
+            run_rpm = rpm or 0
         runs[-1].append(block)
+        end_index = first_index + samples.shape[1]
     return [
-        Block(
-            np.concatenate([block.samples for block in run], axis=1),
-            run[0].first_index,
-            run[0].follows_loss,
-            run[-1].rpm,
-            run[-1].ready_ns,
-        )
+        Block(np.concatenate([each.samples for each in run], 1), *run[0][1:4], run[-1].ready_ns)
+        if len(run) > 1
+        else run[0]
         for run in runs
     ]
 

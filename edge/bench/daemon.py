@@ -23,7 +23,7 @@ RATE_HZ = 48000
 USUAL_MODELS = ("cnn1d", "wear-compact")
 PACED_CHANNELS, FIRST_TRIED_CHANNELS, MOST_TRIES = 8, 64, 5
 BUSIEST_SHARE = 0.97  # Any busier, and a backlog could be growing unseen.
-SETTLE_S, BATCHES_A_DAY = 2, 288
+SETTLE_S = 2
 Row = dict[str, Any]
 
 
@@ -92,7 +92,6 @@ def rig(models: Sequence[str], seconds: float, backend: str, precision: str) -> 
 
 
 def bench_paced(rig: Rig) -> Row:
-    """All channels complete their windows at the same instant, which is the worst case."""
     started_s = time.monotonic()
     with rig.running(PACED_CHANNELS) as daemon:
         first_verdict_s = time.monotonic() - started_s
@@ -116,14 +115,13 @@ def bench_capacity(rig: Rig) -> Row:
         keeps_up = share <= BUSIEST_SHARE and not lost
         tried[channels] = {"core_share": round(share, 2), "lost": lost}
         kept, failed = (channels, failed) if keeps_up else (kept, channels)
-        guess = int(channels * 0.94 / share) if keeps_up else channels // 2
-        channels = guess if kept < guess < failed else (kept + min(failed, 1.2 * kept)) // 2
-        channels = int(channels)
+        guess = int(channels * 0.94 / share) if keeps_up else int(channels * 0.85)
+        channels = guess if kept < guess < failed else (kept + failed) // 2 * (not keeps_up)
     return {"realtime_channels": kept, "tried": tried}
 
 
 def bench_endurance(rig: Rig, channels: int, hours: float) -> Row:
-    """Unpaced. Its batches come every few seconds, so that there are at least a day's worth."""
+    """Unpaced, with a batch written every second, so that the database works as fast."""
     memory_mb, reached_s = [], 0.0
     with rig.running(channels, paced=False, storage={"trend_s": 1}) as daemon:
         while reached_s < 3600 * hours:
@@ -144,7 +142,7 @@ def bench_endurance(rig: Rig, channels: int, hours: float) -> Row:
 
 
 def _load(rig: Rig, channels: int) -> tuple[float, int]:
-    """The share of the core that both processes use, and how many gaps and shed windows there are."""
+    """The share of the core that both processes use, and the count of gaps and shed windows."""
     with rig.running(channels, core=max(os.sched_getaffinity(0))) as daemon:
         processes = [daemon, *daemon.children()]
         time.sleep(SETTLE_S)

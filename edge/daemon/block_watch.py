@@ -33,7 +33,7 @@ class BlockWatch:
             sensor.channels, block_samples, block_samples, math.ceil(BACKLOG_S / self.block_s) + 1
         )
         self._backlog_samples = 2 * block_samples + BACKLOG_S * sensor.rate_hz
-        self._speeds: list[tuple[int, float]] = []
+        self._speeds: list[tuple[int, int, float]] = []
         self._learn_blocks = math.ceil(machine.learn_s / self.block_s)
         self._persistence = persistence_blocks(self.block_s, machine.limits)
         self._looks = [LongLook(sensor.rate_hz, sensor.in_g) for _ in range(sensor.channels)]
@@ -46,8 +46,8 @@ class BlockWatch:
             # Old speeds are dropped here too, in case gaps let no block complete.
             oldest = block.first_index - self._backlog_samples
             self._speeds = [
-                *dropwhile(lambda each: each[0] < oldest, self._speeds),
-                (block.first_index, block.rpm),
+                *dropwhile(lambda each: each[1] < oldest, self._speeds),
+                (block.first_index, block.end_index, block.rpm),
             ]
         cut_before = self._ring.cut_count
         self._ring.write(block.samples, block.first_index, block.follows_loss)
@@ -78,8 +78,7 @@ class BlockWatch:
     def _facts_from(self, start: int) -> tuple[Machine, Verdict | None]:
         """With any measured speed over the block, or else why that rules out a diagnosis."""
         machine, end = self._machine, start + self._ring.window_samples
-        if not (speeds := [rpm for index, rpm in self._speeds if start <= index < end]):
-            speeds = [rpm for index, rpm in self._speeds if index < start][-1:]
+        speeds = [rpm for first, last, rpm in self._speeds if first < end and last > start]
         if not speeds:
             lacking = machine.speed and f"no fresh speed has come on {machine.speed.topic}"
             return machine, Verdict("unknown", None, reason=lacking) if lacking else None

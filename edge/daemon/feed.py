@@ -37,15 +37,14 @@ class Feed:
         self.held: deque[Block] = deque()
         self._reported_s, self._problem = -math.inf, self.source.problem
 
-    def read(self) -> list[Block]:
+    def hold(self, blocks: list[Block]) -> None:
+        """What can wait until the blocks that were just read have been judged."""
         source, held = self.source, self.held
-        blocks = source.read()
-        self.due_s = math.inf if source.finished else time.monotonic() + source.wait_s()
+        self.due_s = math.inf if source.finished else source.wait_s() + time.monotonic()
         self.descriptor = source.fileno()
         held += blocks
         while len(held) > 1 and self._held_s() > LONGEST_HELD_S:
             held.popleft()  # The supervisor has stalled, and will see a gap.
-        return blocks
 
     def fault(self, now_s: float) -> str | None:
         """Why there are no samples, once a second for as long as there are none."""

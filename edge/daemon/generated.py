@@ -4,6 +4,7 @@ import itertools
 import math
 import sys
 import time
+from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -27,39 +28,44 @@ class GeneratedSource:
     def __init__(self, blocks: Iterator[Block], rate_hz: float, channels: int, paced: bool) -> None:
         self.rate_hz, self.channels = rate_hz, channels
         self._blocks, self._paced = blocks, paced
-        self._next = next(blocks, None)
+        self._made = deque(itertools.islice(blocks, 2))
         self._started_ns: int | None = None
 
     @property
     def finished(self) -> bool:
-        return self._next is None
+        return not self._made
 
     def read(self) -> list[Block]:
-        blocks, now_ns = [], time.monotonic_ns()
-        while (block := self._next) and (ready_ns := self._ready_ns(block, now_ns)) <= now_ns:
-            self._next = next(self._blocks, None)
+        blocks, now_ns = list[Block](), time.monotonic_ns()
+        while self._made and (ready_ns := self._ready_ns(now_ns)) <= now_ns:
+            block = self._made.popleft()
+            self._make(1)
             if not self._paced:
                 return [block]
-            if now_ns - ready_ns < SENSOR_BUFFER_S * 1e9 or self._next is None:
-                blocks.append(
-                    Block(block.samples, block.first_index, block.follows_loss, None, ready_ns)
-                )
+            if now_ns - ready_ns < SENSOR_BUFFER_S * 1e9 or self.finished:
+                blocks.append(Block(*block[:4], ready_ns))
         return blocks
 
     def wait_s(self) -> float:
+        self._make(2)  # Ahead of time, so that making a block never delays a verdict.
         now_ns = time.monotonic_ns()
-        return max(self._ready_ns(self._next, now_ns) - now_ns, 0) / 1e9 if self._next else 0
+        return max(self._ready_ns(now_ns) - now_ns, 0) / 1e9 if self._made else 0
 
     def fileno(self) -> None:
         pass
 
     def close(self) -> None:
-        self._next = None
+        self._made.clear()
+        self._blocks = iter(())
 
-    def _ready_ns(self, block: Block, now_ns: int) -> int:
+    def _make(self, count: int) -> None:
+        if len(self._made) < count:
+            self._made += itertools.islice(self._blocks, count - len(self._made))
+
+    def _ready_ns(self, now_ns: int) -> int:
         # The clock starts at the first read, not while the models are still loading.
         self._started_ns = self._started_ns or now_ns
-        return self._started_ns + self._paced * int(1e9 * block.end_index / self.rate_hz)
+        return self._started_ns + self._paced * int(1e9 * self._made[0].end_index / self.rate_hz)
 
 
 def simulator_source(settings: Simulation) -> GeneratedSource:

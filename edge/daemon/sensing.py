@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from edge.daemon.config import DaemonConfig
 from edge.daemon.feed import Feed
+from edge.daemon.generated import PACED_BLOCK_S
 from edge.daemon.shelf import Plan, Shelf
 from edge.daemon.window_watch import Arrivals, WindowWatch
 from edge.errors import EdgeError
@@ -91,6 +92,9 @@ class _Sensing:
                 break
         select.select([self._connection], [], [])
         gc.freeze()  # A full collection of what start-up made would stall a window.
+        # Real sensors do not start in step, so neither do the simulated and replayed ones.
+        for nth, feed in enumerate(self._feeds):
+            feed.due_s = time.monotonic() + PACED_BLOCK_S * nth / len(self._feeds)
         while True:
             self._turn()
 
@@ -107,13 +111,14 @@ class _Sensing:
         woke_ns = time.monotonic_ns()
         now_s = woke_ns / 1e9
         arrivals = [
-            (feed, feed.read())
+            (feed, feed.source.read())
             for feed in feeds
             if feed.due_s <= now_s or feed.descriptor in readable
         ]
         if arrivals or self._behind:
             self._judge(arrivals, woke_ns)
-        for feed, _ in arrivals:
+        for feed, blocks in arrivals:
+            feed.hold(blocks)
             if fault := feed.fault(now_s):
                 verdict = self._faults[feed.name] = Verdict("sensor_fault", None, reason=fault)
                 for watch in self._watches.values():

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from edge.daemon.memory import release_compilers
 from edge.models.loading import load_model
 from edge.models.model import Model
 
@@ -53,3 +54,5 @@ class Shelf:
                 self._models[path] = load_model(path, self._backend, self._precision)
             except Exception as error:  # No release may take the monitor down.
                 self.refuse(path, error)
+        if paths:
+            release_compilers()

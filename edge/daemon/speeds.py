@@ -4,7 +4,6 @@ import json
 import math
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 from edge.daemon.config import Machine
@@ -23,7 +22,7 @@ class Speeds:
         if machine not in self._topics:
             return block
         rpm, stale_s = self._heard.get(machine, (None, 0))
-        return replace(block, rpm=rpm if time.monotonic() < stale_s else None)
+        return block._replace(rpm=rpm if time.monotonic() < stale_s else None)
 
     def _hear(self, topic: str, payload: bytes) -> None:
         """A payload that holds no speed makes the speed unknown. Reversing has a sign."""

@@ -73,7 +73,7 @@ def deviation(shapes: Floats, typical: Floats, spreads: Floats) -> Floats:
 
 
 def mean_and_deviation(rows: Floats) -> Levels:
-    """Of each row, in a third of the time that `mean` and `std` take for so few values."""
+    """Of each row, in fewer calls than `mean` and `std` make."""
     means = np.add.reduce(rows, axis=1, keepdims=True) / rows.shape[1]
     centred = (rows - means)[:, None]
     squares = (centred @ centred.transpose(0, 2, 1)).ravel().tolist()

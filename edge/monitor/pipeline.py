@@ -3,7 +3,6 @@
 import math
 import time
 from collections import deque
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,7 +84,7 @@ class Stream:
             if (skipped := max(start - block.first_index, 0)) < block.samples.shape[1]:
                 rest = block.samples[:, skipped:]
                 stream.write(
-                    replace(block, samples=rest, first_index=block.first_index + skipped),
+                    block._replace(samples=rest, first_index=block.first_index + skipped),
                     time.monotonic_ns(),
                 )
         stream.ring.gaps, stream.ring.overrun_windows = self.ring.gaps, self.ring.overrun_windows
@@ -113,7 +112,7 @@ class WindowPipeline:
         if not due:
             return []
         window_samples, started_ns = self.model.window_samples, time.monotonic_ns()
-        batch = np.concatenate([windows for _, windows, _ in due], axis=None)
+        batch = np.concatenate([each[1] for each in due], None) if due[1:] else due[0][1]
         verdicts = self._judge.judge(batch.reshape(-1, window_samples))
         judged_ns, places = time.monotonic_ns(), []
         for stream, _, starts in due:

@@ -19,7 +19,7 @@ def signal_faults(windows: Floats) -> dict[int, str]:
             faults[row] = "the signal holds NaN"
         elif highest > LIMIT_G or lowest < -LIMIT_G:
             faults[row] = "the signal holds infinite or absurdly large values"
-        elif _is_flat(lowest, highest):
+        elif is_flat(lowest, highest):
             faults[row] = "the signal is flat"
     return faults
 
@@ -31,8 +31,8 @@ def signal_fault(samples: Floats) -> str | None:
 
 def plainly_sound(window: Floats) -> bool:
     """A shortcut for one window: True only where `signal_faults` would find nothing."""
-    return not _is_flat(window.item(0), window.item(1)) and float(window.dot(window)) < LIMIT_G2
+    return not is_flat(window.item(0), window.item(1)) and float(window.dot(window)) < LIMIT_G2
 
 
-def _is_flat(one_g: float, other_g: float) -> bool:
+def is_flat(one_g: float, other_g: float) -> bool:
     return abs(one_g - other_g) <= FLAT_G + FLAT_FRACTION_OF_OFFSET * abs(one_g)

@@ -9,7 +9,7 @@ from edge.errors import BackendError, InputError
 from edge.models.ground import GroundCheck, Levels, mean_and_deviation
 from edge.models.model import Model
 from edge.monitor.block_check import STOPPED_G, too_quiet
-from edge.monitor.signal_check import signal_faults
+from edge.monitor.signal_check import is_flat, signal_faults
 from edge.monitor.verdict import FAILED, Verdict
 
 LEAST_CONFIDENCE = 0.7
@@ -36,10 +36,10 @@ class WindowJudge:
         windows = np.ascontiguousarray(windows, np.float32)
         with np.errstate(all="ignore"):
             levels_g = mean_and_deviation(windows)
-        faults, (_, rms_g) = _piecewise_faults(windows), levels_g
-        if not faults and sum(rms_g) < PLAINLY_FINITE_G:
+        offsets_g, rms_g = levels_g
+        if sum(map(abs, offsets_g + rms_g)) < PLAINLY_FINITE_G and _plainly_moving(windows):
             return self._judge_sound(windows, levels_g)
-        faults |= signal_faults(windows)
+        faults = _piecewise_faults(windows) | signal_faults(windows)
         verdicts = {
             row: Verdict("sensor_fault", rms_g[row] if rms_g[row] < math.inf else None, reason=why)
             for row, why in faults.items()
@@ -84,6 +84,13 @@ class WindowJudge:
             round(probabilities[best], 4),
             level if manifest.task == "wear" else None,
         )
+
+
+def _plainly_moving(windows: Floats) -> bool:
+    """A shortcut from the ends of each piece: True only where no piece is flat."""
+    step = windows.shape[1] // PIECES
+    firsts, lasts = (windows[:, at : PIECES * step : step].ravel().tolist() for at in (0, step - 1))
+    return not any(map(is_flat, firsts, lasts))
 
 
 def _piecewise_faults(windows: Floats) -> dict[int, str]:
