@@ -15,6 +15,7 @@ from typing import Any
 import psutil
 
 from edge.bench.timing import percentiles
+from edge.daemon.config import MOST_CHANNELS
 from edge.dsp.simulator import Motor, Simulator
 from edge.errors import EdgeError
 from edge.recordings.audio import write_in_g
@@ -109,7 +110,7 @@ def bench_paced(rig: Rig) -> Row:
 
 def bench_capacity(rig: Rig) -> Row:
     """The most channels that a run on one core did keep up with; nothing is extrapolated."""
-    kept, failed, channels, tried = 0, 1025, FIRST_TRIED_CHANNELS, {}
+    kept, failed, channels, tried = 0, MOST_CHANNELS + 1, FIRST_TRIED_CHANNELS, dict[int, Row]()
     while kept < channels < failed and len(tried) < MOST_TRIES:
         share, lost = _load(rig, channels)
         keeps_up = share <= BUSIEST_SHARE and not lost

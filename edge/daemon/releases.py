@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 from edge.daemon.shelf import Assignment, Plan
 from edge.daemon.trial import Trial
-from edge.errors import InputError
+from edge.errors import BundleError, InputError
+from edge.models.bundle import read_bundle
 from edge.models.model import Model
 from edge.monitor.blocks import Analysis
 from edge.monitor.diagnosis import read_verdict
 from edge.monitor.pipeline import Finding, Result
 from edge.ota.config import UpdateConfig
+from edge.ota.fitness import check_suits
 from edge.ota.installed import Installed
-from edge.ota.record import Slot
+from edge.ota.record import Need, Slot
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +25,16 @@ class _Tried(NamedTuple):
     bundle: Path
     in_shadow: bool
     trial: Trial
+
+
+def drop_unsuited(installed: Installed, needs: dict[str, Need]) -> None:
+    """A bundle may have been installed before any daemon had said what it needs."""
+    for name in needs.keys() & installed.on_probation():
+        bundle = installed.active()[name]
+        try:
+            check_suits(read_bundle(bundle).manifest, needs[name])
+        except BundleError as error:
+            installed.reject(name, str(error), bundle)
 
 
 class Releases:

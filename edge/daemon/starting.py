@@ -15,7 +15,7 @@ from edge.daemon.loop import Daemon
 from edge.daemon.machine_watch import MachineWatch
 from edge.daemon.polling import Poller
 from edge.daemon.recorder import Recorder
-from edge.daemon.releases import Releases
+from edge.daemon.releases import Releases, drop_unsuited
 from edge.daemon.services import Services
 from edge.daemon.shelf import Shelf
 from edge.daemon.speeds import Speeds
@@ -35,7 +35,8 @@ def started(config: DaemonConfig) -> Iterator[Daemon]:
         sensors: dict[str, Sensor] = link.answer()
         stack.enter_context(installed.hold_daemon_lock())
         stack.enter_context(_counting_crashes(installed))
-        installed.declare(config.device, group, catalogue.needs(sensors))
+        installed.declare(config.device, group, needs := catalogue.needs(sensors))
+        drop_unsuited(installed, needs)
         releases = Releases(config.updates, installed, catalogue.paths)
         link.ask(releases.plan)  # Sensing loads its models while the rest is made.
 

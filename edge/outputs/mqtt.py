@@ -124,7 +124,7 @@ class _Connection:
         report, topic = self._board.report(machines), self._topic(STATUS_TOPIC)
         gist = report.model_dump(exclude={"time": True, "models": {"__all__": {"latency_us"}}})
         if self._is_due(topic, gist, REPORT_EVERY_S, now_s):
-            client.publish(topic, report.model_dump_json(), retain=True)
+            client.publish(topic, report.model_dump_json(), 1, retain=True)
 
     def _is_due(self, topic: str, gist: object, every_s: float, now_s: float) -> bool:
         last_gist, last_s = self._published.get(topic, (None, 0))

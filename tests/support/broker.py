@@ -1,10 +1,15 @@
 """A real Mosquitto on loopback."""
 
 import getpass
+import json
 import shutil
 import socket
 import subprocess
+import threading
 import time
+
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
 
 from tests.support.commands import program
 
@@ -42,14 +47,41 @@ class Mosquitto:
     def start(self):
         binary = shutil.which("/usr/sbin/mosquitto") or program("mosquitto")
         with (self._folder / "mosquitto.log").open("a") as log:
-            self._process = subprocess.Popen(
+            self.process = subprocess.Popen(
                 [binary, "-c", self._folder / "mosquitto.conf"], stdout=log, stderr=log
             )
         eventually(lambda: listening(self.port))
         return self
 
     def stop(self, *_):
-        self._process.terminate()
-        self._process.wait()
+        self.process.terminate()
+        self.process.wait()
 
     __enter__, __exit__ = start, stop
+
+
+class Reader:
+    """A subscriber whose session the broker keeps while either of them is away."""
+
+    def __init__(self, port, name="reader", prepare=lambda client: None):
+        self.messages, subscribed = [], threading.Event()
+        self.client = Client(CallbackAPIVersion.VERSION2, name, clean_session=False)
+        prepare(self.client)
+        self.client.on_connect = lambda client, *_: client.subscribe("bearing-edge/#", 1)
+        self.client.on_subscribe = lambda *_: subscribed.set()
+        self.client.on_message = lambda _, __, message: self.messages.append(message)
+        self.client.reconnect_delay_set(max_delay=1)
+        self.client.connect("127.0.0.1", port)
+        self.client.loop_start()
+        assert subscribed.wait(30)
+
+    def of(self, topic):
+        chosen = (each for each in self.messages if each.topic == f"bearing-edge/{topic}")
+        return [json.loads(each.payload or "null") for each in chosen]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.client.disconnect()
+        self.client.loop_stop()

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from flask import Flask, Response, request, send_file, send_from_directory
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from pydantic import Field
+from pydantic_core import from_json
 
 from edge.errors import EdgeError, InputError
 from edge.outputs.board import Board
@@ -121,5 +122,8 @@ def make_app(board: Board, database: Database, signals: Mapping[str, LiveSignals
 
 
 def _asked(schema: type[SomeSettings]) -> SomeSettings:
-    given = request.get_json() if request.method == "POST" else request.args.to_dict()
+    try:
+        given = from_json(request.data) if request.method == "POST" else request.args.to_dict()
+    except ValueError as error:
+        raise InputError(f"the request is not JSON: {error}") from error
     return check_settings(given, schema, "the request")

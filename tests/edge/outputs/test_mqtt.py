@@ -1,0 +1,185 @@
+import json
+import signal
+import subprocess
+
+import pytest
+
+from edge.state import outbox
+from edge.state.database import Database
+from tests.support.broker import Mosquitto, Reader, eventually
+from tests.support.commands import call, program
+from tests.support.daemons import motor, running, write_config
+
+
+@pytest.fixture
+def broker(tmp_path):
+    with Mosquitto(tmp_path) as started:
+        yield started
+
+
+def latest(reader, topic):
+    return [None, *reader.of(topic)][-1] or {}
+
+
+def test_state_is_retained_and_a_death_is_announced(broker, tmp_path):
+    config = write_config(
+        tmp_path, motor("a/#"), motor("+", fault="ball"), mqtt={"url": broker.url}
+    )
+    with running(config) as daemon, Reader(broker.port) as reader:
+        daemon.until(lambda: latest(reader, "box/machines/%2B").get("alarm") == "warning")
+        daemon.until(lambda: latest(reader, "box/status").get("warnings") == 1)
+        with Reader(broker.port, "late") as late:
+            state = eventually(lambda: latest(late, "box/machines/a%2F%23"))
+            assert eventually(lambda: latest(late, "box/online")) == {"online": True}
+        assert (state["name"], state["condition"], state["quality"]) == ("a/#", "healthy", "good")
+        assert state["age_s"] < 5
+        assert latest(reader, "box/status")["models"]["cnn1d-demo"]["latency_us"] > 0
+        daemon.process.kill()
+        eventually(lambda: latest(reader, "box/online") == {"online": False})
+
+
+def test_a_dead_monitors_state_expires(broker, tmp_path):
+    config = write_config(tmp_path, motor(), mqtt={"url": broker.url})
+    listen = [program("mosquitto_sub"), *f"-h 127.0.0.1 -p {broker.port} -V 5 -C 1 -W 30".split()]
+    with running(config):
+        expiry_s = subprocess.check_output([*listen, "-t", "+/box/machines/pump", "-F", "%E"])
+    assert 0 < int(expiry_s) <= 30
+
+
+def test_a_clean_stop_takes_back_the_state(broker, tmp_path):
+    with Reader(broker.port) as reader:
+        call(
+            "edge",
+            "run",
+            write_config(tmp_path, motor(source={"seconds": 1}), mqtt={"url": broker.url}),
+        )
+        eventually(lambda: latest(reader, "box/online") == {"online": False})
+    assert reader.of("box/machines/pump")[0]["name"] == "pump"
+    assert reader.of("box/machines/pump")[-1] is None
+
+
+def test_after_an_outage_and_a_restart_every_alarm_arrives_before_the_trends(broker, tmp_path):
+    machines = [motor(name, fault="ball") for name in "abc"]
+    config = write_config(tmp_path, *machines, mqtt={"url": broker.url}, storage={"trend_s": 1})
+    with Reader(broker.port) as reader:
+        broker.stop()
+        with running(config) as daemon:
+            ids = [daemon.wait_for(machine=name, alarm="warning")["alarm_id"] for name in "abc"]
+            daemon.until(lambda: "alarms wait in the outbox" in daemon.problems())
+            daemon.until(lambda: daemon.results[-1]["time_s"] > 2.5)
+        assert call("edge", "acknowledge", ids[0], "--state", daemon.state).status == 0
+        with running(config) as daemon:
+            daemon.wait_for(alarm_id=ids[0])
+            broker.start()
+            daemon.until(lambda: reader.of("box/trends") and not daemon.problems())
+            daemon.stop()
+    events = reader.of("box/alarms")
+    assert {each["id"] for each in events} == {f"{id}-raised" for id in ids} | {
+        f"{ids[0]}-acknowledged"
+    }
+    assert events[0]["result"]["label"] == "ball"
+    topics = [each.topic.rpartition("/")[2] for each in reader.messages]
+    assert "alarms" not in topics[topics.index("trends") :]
+    assert len(reader.of("box/trends")[0]["channels"]) == 3
+
+
+def test_an_alarm_that_the_broker_never_confirmed_is_sent_again_with_its_id(broker, tmp_path):
+    source = {"fault": "ball", "onset_s": 2, "growth_s": 0.1}
+    config = write_config(tmp_path, motor(source=source), mqtt={"url": broker.url})
+    with Reader(broker.port) as reader:
+        with running(config) as daemon:
+            daemon.until(lambda: reader.of("box/online"))
+            broker.process.send_signal(signal.SIGSTOP)
+            alarm = daemon.wait_for(alarm="warning")
+            daemon.until(lambda: daemon.results[-1]["time_s"] > alarm["time_s"] + 1)
+        broker.process.send_signal(signal.SIGCONT)
+        state = Database(daemon.state)
+        assert [each.id for each in outbox.waiting(state, 9)] == [f"{alarm['alarm_id']}-raised"]
+        with running(config) as daemon:
+            daemon.until(lambda: reader.of("box/alarms") and not outbox.depth(state))
+    assert {each["id"] for each in reader.of("box/alarms")} == {f"{alarm['alarm_id']}-raised"}
+
+
+def test_speed_comes_from_the_broker_and_goes_stale(broker, tmp_path):
+    machine = motor(
+        models=["envelope"],
+        source={"rate_hz": 12000, "rpm": 1500},
+        rpm=1797,
+        bearing=6205,
+        speed={"topic": "plc/pump", "key": "rpm", "stale_s": 2},
+    )
+    with (
+        running(write_config(tmp_path, machine, mqtt={"url": broker.url})) as daemon,
+        Reader(broker.port) as plc,
+    ):
+
+        def told(payload, condition):
+            plc.client.publish("plc/pump", payload)
+            return daemon.results[-1]["condition"] == condition
+
+        assert "no fresh speed" in daemon.wait_for(condition="unknown")["reason"]
+        daemon.until(lambda: told(json.dumps({"rpm": -1500}), "healthy"))
+        assert daemon.results[-1]["rpm"] == pytest.approx(1500, abs=5)
+        daemon.until(lambda: told(b"\xff not a speed", "unknown"))
+        daemon.until(lambda: told(json.dumps({"rpm": 0}), "stopped"))
+        daemon.until(lambda: daemon.results[-1]["condition"] == "unknown")
+
+
+@pytest.fixture
+def guarded(tmp_path):
+    """A broker with TLS and a password, which lets the device publish only its status."""
+    subprocess.run(
+        [
+            *(
+                program("openssl"),
+                "req",
+                "-x509",
+                "-newkey",
+                "ed25519",
+                "-nodes",
+                "-subj",
+                "/CN=test",
+            ),
+            *("-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "ca.pem"),
+        ],
+        cwd=tmp_path,
+        check=True,
+    )
+    subprocess.run(
+        [program("mosquitto_passwd"), "-c", "-b", tmp_path / "users", "box", "sésame"], check=True
+    )
+    (tmp_path / "acl").write_text(
+        "user box\ntopic bearing-edge/box/status\ntopic bearing-edge/box/online\n"
+    )
+    (tmp_path / "right").write_bytes("sésame\r\n".encode())
+    (tmp_path / "wrong").write_text("barley")
+    files = {
+        "certfile": "ca.pem",
+        "keyfile": "key.pem",
+        "password_file": "users",
+        "acl_file": "acl",
+    }
+    with Mosquitto(
+        tmp_path, "\n".join(f"{key} {tmp_path / name}" for key, name in files.items())
+    ) as started:
+        yield started
+
+
+@pytest.mark.parametrize(
+    ("changes", "problem"),
+    [
+        ({}, "the broker refuses its messages (Not authorized)"),
+        ({"password_file": "wrong"}, "refused the connection (Not authorized)"),
+        ({"ca_file": None}, "CERTIFICATE_VERIFY_FAILED"),
+    ],
+)
+def test_tls_and_credentials_are_used_and_each_refusal_is_named(
+    guarded, tmp_path, changes, problem
+):
+    url = guarded.url.replace("mqtt:", "mqtts:")
+    mqtt = {"url": url, "username": "box", "password_file": "right", "ca_file": "ca.pem"} | changes
+    with running(write_config(tmp_path, motor(fault="ball"), mqtt=mqtt)) as daemon:
+        daemon.wait_for(alarm="warning")
+        daemon.until(lambda: problem in daemon.problems())
+        daemon.stop()
+    assert outbox.waiting(Database(daemon.state), 1)[0].topic == "alarms"
