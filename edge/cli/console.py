@@ -3,7 +3,7 @@
 import json
 import logging
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -71,6 +71,27 @@ def _table(rows: Rows) -> "Table":
     for row in rows[1:]:
         result.add_row(*row)
     return result
+
+
+def table_rows(records: Sequence[Mapping[str, Any]], titles: Mapping[str, str]) -> Rows:
+    """`titles` is by key. A column that would be empty is left out."""
+    keys = [key for key in titles if any(record.get(key) for record in records)]
+    return [
+        [titles[key] for key in keys],
+        *([str(record.get(key) or "") for key in keys] for record in records),
+    ]
+
+
+def figure_rows(figures: Mapping[str, Any]) -> Rows:
+    return [["Figure", "Value"], *_figures(figures, "")]
+
+
+def _figures(figures: Mapping[str, Any], prefix: str) -> Iterator[list[str]]:
+    for name, value in figures.items():
+        if isinstance(value, Mapping):
+            yield from _figures(value, f"{prefix}{name}: ")
+        else:
+            yield [f"{prefix}{name}", str(value)]
 
 
 def print_report(tables: Mapping[str, Rows], notes: Sequence[str] = ()) -> None:

@@ -14,6 +14,7 @@ from edge.dsp.spectrum import Spectrum
 from edge.monitor.diagnosis import LINE_NAMES
 from edge.monitor.evidence import HARMONICS, Evidence
 from edge.monitor.verdict import Verdict
+from edge.outputs.plots import extremes
 from edge.reports.page import png_of
 
 COLUMNS = 2000
@@ -123,9 +124,7 @@ def _draw_envelope(axes: Axes, evidence: Evidence, orders: FaultOrders, band: in
 
 
 def _draw_extremes(axes: Axes, values: Floats, extent: float, peaks: bool = False) -> None:
-    """The range in each column of pixels, so that no impact or tone is thinned away."""
-    starts = np.linspace(0, len(values), min(COLUMNS, len(values)), endpoint=False).astype(int)
-    highest, lowest = np.maximum.reduceat(values, starts), np.minimum.reduceat(values, starts)
+    lowest, highest = extremes(values, COLUMNS)
     drawn = np.stack([highest if peaks else lowest, highest], axis=1).ravel()
     axes.plot(np.linspace(0, extent, len(drawn)), drawn, color=INK, linewidth=0.6)
     axes.set_xlim(0, extent)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from edge.cli.console import App, print_json, print_report
+from edge.cli.console import App, figure_rows, print_json, print_report
 from edge.cli.options import Json
 from edge.cli.update import BROKER_OPTION
 from edge.errors import EdgeError, InputError
@@ -217,6 +217,24 @@ def status(broker: Annotated[str, BROKER_OPTION], group: Groups = None, json: Js
         print("\n".join([*table.lines(devices), f"{len(devices):,} device(s)"]))
     if census.missing:
         raise EdgeError(incomplete(census))
+
+
+@app.command()
+def bench(
+    broker: Annotated[str | None, BROKER_OPTION] = None,
+    devices: Annotated[int, Option(min=1, max=100_000)] = 10_000,
+    json: Json = False,
+) -> None:
+    """Measure a fleet's traffic; with a test --broker, time `status` on simulated devices too."""
+    from export.fleet.bench import bench_status, bench_update
+
+    figures = bench_update(devices=devices)
+    if broker:
+        figures["status"] = bench_status(broker, devices)
+    if json:
+        print_json(figures)
+    else:
+        print_report({"A fleet": figure_rows(figures)})
 
 
 def _open(

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from edge import EdgeError, InputError
+from edge.cli.console import table_rows
 from edge.recordings import ReadOptions, open_recording
 from train.bench import inputs, product
 from train.bench.jobs import command, python
@@ -39,7 +40,7 @@ def test_a_chosen_task_runs_at_both_sizes():
     )
     assert large["time_growth"] == pytest.approx(large["seconds"] / small["seconds"], abs=0.01)
     assert large["memory_growth"] < 1.2
-    assert [row[0] for row in product.product_table(rows)] == ["Task", "read WAV", "read WAV"]
+    assert [row[0] for row in table_rows(rows, product.COLUMNS)] == ["Task", "read WAV", "read WAV"]
 
 
 def test_without_torch_it_says_what_it_skips(monkeypatch):

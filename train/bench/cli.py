@@ -1,17 +1,17 @@
-from collections.abc import Iterator
+import logging
+from collections.abc import Sequence
 from enum import Enum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from edge.cli.console import App, Rows, print_json, print_report
+from edge.cli.console import App, Rows, figure_rows, print_json, print_report, table_rows
 from edge.cli.options import BackendOption, Json, PrecisionOption
 from edge.errors import EdgeError, InputError
 
 if TYPE_CHECKING:
-    from edge.arrays import Floats
-    from edge.bench.timing import Subject
-    from edge.models.bundle import Bundle
+    from edge.bench.rig import Rig
 
 app = App()
 Row = dict[str, Any]
@@ -19,6 +19,7 @@ COLUMNS = {
     "backend": "Back end",
     "precision": "Precision",
     "calls": "Calls",
+    "mean_us": "Mean",
     "p50_us": "p50",
     "p90_us": "p90",
     "p99_us": "p99",
@@ -36,12 +37,16 @@ COLUMNS = {
 class What(str, Enum):
     models = "models"
     blocks = "blocks"
+    daemon = "daemon"
     train = "train"
+    product = "product"
 
 
 @app.command()
 def bench(
-    what: Annotated[What, Argument(help="Inference, block analysis, or training.")] = What.models,
+    what: Annotated[
+        What, Argument(help="Inference, block analysis, the daemon, training, or every command.")
+    ] = What.models,
     model: Annotated[
         list[str] | None, Option(help="A model or bundle; may be repeated.  [default: all shipped]")
     ] = None,
@@ -54,8 +59,13 @@ def bench(
         bool, Option("--peers", help="Add PyTorch, ONNX Runtime and OpenVINO.")
     ] = False,
     seconds: Annotated[
-        float, Option(min=0.01, max=3600, help="For each row; paced rows share three times this.")
+        float,
+        Option(min=0.01, max=3600, help="For each row; x3 if paced, x20 for a daemon."),
     ] = 0.5,
+    hours: Annotated[
+        float | None, Option(min=0.001, help="daemon: follow its memory over so much signal.")
+    ] = None,
+    only: Annotated[str, Option(help="product: the tasks with this in their name.")] = "",
     budget_us: Annotated[
         float | None, Option(help="Fail if a model's best paced p99 is over this.")
     ] = None,
@@ -65,8 +75,22 @@ def bench(
     from edge.hardware import describe_hardware
 
     hardware = describe_hardware()
-    if budget_us is not None and what is not What.models:
-        raise InputError(f"--budget-us checks models; leave it out for `{what.value}`")
+    for option, given, owner in (
+        ("--budget-us", budget_us is not None, What.models),
+        ("--hours", hours, What.daemon),
+        ("--only", only, What.product),
+    ):
+        if given and what is not owner:
+            raise InputError(f"{option} is for `{owner.value}`; leave it out for `{what.value}`")
+    if what is What.product:
+        _bench_product(only, hardware, json)
+        return
+    if what is What.daemon:
+        from edge.bench.rig import USUAL_MODELS, rig
+
+        with rig(20 * seconds, _window_models(model or USUAL_MODELS), backend, precision) as made:
+            _bench_daemon(made, hours, hardware, json)
+        return
     if what is What.train:
         _bench_training(batch or [64], seconds, hardware, json)
         return
@@ -78,13 +102,15 @@ def bench(
             print_json(row | {"hardware": hardware})
         else:
             print_report(
-                {"Block analysis of 1 s at 48 kHz (us)": _rows([row])}, [_one_line(hardware)]
+                {"Block analysis of 1 s at 48 kHz (us)": table_rows([row], COLUMNS)},
+                [_one_line(hardware)],
             )
         return
     from edge.bench.models import PAPER_US, Plan, bench_bundle
     from edge.models.bundle import read_bundle, shipped_names
+    from train.bench.peers import peer_forms
 
-    plan = Plan(batch or [1, 64], seconds, backend, precision, _peer_forms if peers else None)
+    plan = Plan(batch or [1, 64], seconds, backend, precision, peer_forms if peers else None)
     rows = []
     for bundle in [read_bundle(name) for name in model or shipped_names()]:
         for row in bench_bundle(bundle, plan):
@@ -100,15 +126,40 @@ def bench(
         _check_budget(rows, min(plan.batches), budget_us)
 
 
-def _peer_forms(bundle: "Bundle", inputs: "Floats", batch: int) -> Iterator["Subject"]:
-    from edge.bench.peer_graphs import peer_graphs
-    from edge.bench.peers import onnxruntime_forms, openvino_forms
-    from train.bench.pytorch import pytorch_forms
+def _window_models(names: Sequence[str]) -> list[str]:
+    """As paths, since the daemon's config is in another folder."""
+    from edge.models.bundle import read_bundle
 
-    graphs = list(peer_graphs(bundle.network("fp32"), inputs, batch))
-    yield from pytorch_forms(bundle.network("fp32"), batch)
-    yield from onnxruntime_forms(graphs)
-    yield from openvino_forms(graphs)
+    bundles = [bundle for bundle in map(read_bundle, names) if bundle.manifest.ground]
+    if not bundles:
+        raise InputError("block analysis always runs; give --model a window model, such as cnn1d")
+    return [str(bundle.path.resolve()) for bundle in bundles]
+
+
+def _bench_daemon(rig: "Rig", hours: float | None, hardware: Row, json: bool) -> None:
+    from edge.bench.daemon import bench_daemon, bench_endurance
+
+    row = bench_endurance(rig, hours) if hours else bench_daemon(rig)
+    if json:
+        print_json(row | {"hardware": hardware})
+    else:
+        models = ", ".join(Path(each).stem for each in rig.models)
+        title = f"The daemon at 48 kHz, with {models} and block analysis"
+        print_report({title: figure_rows(row)}, [_one_line(hardware)])
+
+
+def _bench_product(only: str, hardware: Row, json: bool) -> None:
+    from train.bench.product import COLUMNS, bench_product
+
+    rows = []
+    for row in bench_product(only):
+        rows.append(row)
+        if json:
+            print_json(row | {"hardware": hardware})
+        elif row.get("size") != "large":
+            logging.warning("%s, %s", row["task"], row.get("input", "skipped"))
+    if not json:
+        print_report({"The whole product": table_rows(rows, COLUMNS)}, [_one_line(hardware)])
 
 
 def _bench_training(batches: list[int], seconds: float, hardware: Row, json: bool) -> None:
@@ -130,15 +181,7 @@ def _tables(rows: list[Row]) -> dict[str, Rows]:
     for row in rows:
         title = f"{row['model']}, batch {row['batch']}, {row['mode'].replace('_', ' ')} (us a call)"
         groups.setdefault(title, []).append(row)
-    return {title: _rows(group) for title, group in groups.items()}
-
-
-def _rows(group: list[Row]) -> Rows:
-    keys = [key for key in COLUMNS if any(row.get(key) not in (None, "") for row in group)]
-    return [
-        [COLUMNS[key] for key in keys],
-        *([str(row.get(key, "")) for key in keys] for row in group),
-    ]
+    return {title: table_rows(group, COLUMNS) for title, group in groups.items()}
 
 
 def _one_line(hardware: Row) -> str:

@@ -11,8 +11,9 @@ from typing import Any
 
 import yaml
 
+from edge.bench.history import YEAR_DAYS, bench_history
 from edge.bench.models import Plan, bench_bundle
-from edge.cli.console import Rows
+from edge.bench.rig import rig
 from edge.dsp.simulator import Motor
 from edge.errors import InputError
 from edge.models.bundle import read_bundle, shipped_names
@@ -26,6 +27,7 @@ Row = dict[str, Any]
 SCALES = {"small": 1, "large": 10}
 BATCH_SIZES = {1: "small", 64: "large"}
 USUAL_S, USUAL_SNAPSHOTS, USUAL_RECORDINGS_EACH, USUAL_TRAINING_WINDOWS = 10, 300, 4, 2048
+USUAL_RELEASES = 3
 MACHINE = "--rpm", Motor().rpm, "--bearing", 6205
 IN_G = "--scale", inputs.FULL_SCALE_G
 PREDICT_S = 0.3
@@ -66,14 +68,6 @@ def bench_product(only: str = "") -> Iterator[Row]:
                 yield from ({"task": task.name} | row for row in task.rows(Path(folder)))
 
 
-def product_table(rows: list[Row]) -> Rows:
-    keys = [key for key in COLUMNS if any(row.get(key) for row in rows)]
-    return [
-        [COLUMNS[key] for key in keys],
-        *([str(row.get(key) or "") for key in keys] for row in rows),
-    ]
-
-
 def tasks() -> list[Task]:
     commands = sorted(importlib.metadata.distribution("bearing-edge").entry_points.names)
     return [
@@ -85,6 +79,9 @@ def tasks() -> list[Task]:
         scaled("diagnose --report", partial(_diagnose, report=True)),
         scaled("trend", _trend),
         scaled("trend --report", partial(_trend, report=True)),
+        Task("page", _page),
+        scaled("publish", _publish),
+        scaled("update", _update),
         scaled("label", _label, "sklearn"),
         scaled("fit", _fit, "torch", "sklearn"),
         scaled("evaluate", _evaluate, "torch", "sklearn"),
@@ -145,6 +142,34 @@ def _diagnose(folder: Path, scale: int, options: tuple[str, ...] = (), report: b
 def _trend(folder: Path, scale: int, report: bool = False) -> Job:
     life, page = _life(folder, scale), ("--report", folder / "page.html")
     return command(life.name, "edge", "trend", life, *MACHINE, *IN_G, *page * report)
+
+
+def _page(folder: Path) -> Iterator[Row]:
+    """All that a browser fetches to show one machine, from the real daemon."""
+    with rig(seconds=2) as made:
+        small, large = (
+            {"size": size, "input": f"{years} year(s) of history"}
+            | {"seconds": bench_history(made, 1, years * YEAR_DAYS)["page_s"]}
+            for size, years in SCALES.items()
+        )
+    yield from (small, large | _growth(small, large, SCALES["large"]))
+
+
+def _publish(folder: Path, scale: int) -> Job:
+    """Each earlier release is of a small model, and the timed one is of cnn1d."""
+    repo, keys = folder / f"repo-{scale}", ("--keys", folder / f"keys-{scale}")
+    command("", "edge-fleet", "init", repo, *keys).run()
+    publish = "edge-fleet", "publish", repo, *keys, "--percent", 100
+    command("", *publish, "envelope", runs=USUAL_RELEASES * scale).run()
+    return command(f"cnn1d, after {USUAL_RELEASES * scale} releases", *publish, "cnn1d")
+
+
+def _update(folder: Path, scale: int) -> Job:
+    if not (repo := folder / f"repo-{scale}").exists():
+        _publish(folder, scale).run()
+    options = "--repo", repo, "--root", repo / "metadata/root.json", "--state"
+    described = f"two models, from {USUAL_RELEASES * scale + 1} releases"
+    return command(described, "edge", "update", *options, folder / f"state-{scale}")
 
 
 def _label(folder: Path, scale: int) -> Job:

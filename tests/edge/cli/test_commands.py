@@ -10,7 +10,7 @@ from edge.hardware import describe_hardware
 from edge.models.bundle import read_bundle, shipped_names
 from tests.support.commands import call, spawn
 from tests.support.signals import simulate
-from train.bench.cli import _peer_forms
+from train.bench.peers import peer_forms
 
 
 def test_diagnose_classifies_cwru_files_as_published(data):
@@ -115,7 +115,7 @@ def test_bench_sets_peers_beside_us():
 def test_every_form_of_every_peer_computes_the_same_network(name):
     bundle = read_bundle(name)
     inputs, expected = bundle.self_test_windows.copy(), bundle.expected["fp32"]
-    for form in _peer_forms(bundle, inputs, len(inputs)):
+    for form in peer_forms(bundle, inputs, len(inputs)):
         error = np.abs(form.predict(inputs) - expected).max(axis=1)
         assert np.median(error) < (1e-4 if form.precision == "fp32" else 0.1), form
 
@@ -129,6 +129,18 @@ def test_bench_train_reports_time_per_sample():
 def test_bench_blocks_times_the_whole_analysis():
     (row,) = call("edge-bench", "blocks", "--seconds", 0.01, "--json").results
     assert (row["model"], row["calls"] >= 20, row["p50_us"] > 100) == ("envelope", True, True)
+
+
+def test_bench_daemon_runs_the_real_daemon(monkeypatch):
+    for name, value in (("FIRST_TRIED_CHANNELS", 2), ("MOST_TRIES", 1), ("YEAR_DAYS", 2)):
+        monkeypatch.setattr(f"edge.bench.daemon.{name}", value)
+    (row,) = call("edge-bench", "daemon", "--seconds", 0.05, "--json").results
+    assert (row["realtime_channels"], row["windows"] > 8 * 30) == (2, True)
+    assert 0 < row["p50_us"] <= row["p99_us"]
+    assert row["resident_mb"] > row["proportional_mb"] > 50
+    assert row["after_a_year"]["written_mb_a_day"] > 1
+    assert "resident_mb_by_tenth" in call("edge-bench", "daemon", "--hours", 0.001).stdout
+    assert "--hours is for `daemon`" in call("edge-bench", "--hours", 1).error
 
 
 def test_percentiles_are_those_of_trtexec():
