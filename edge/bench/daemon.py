@@ -10,9 +10,10 @@ from edge.bench.history import YEAR_DAYS, bench_history
 from edge.bench.rig import SETTLE_S, Rig, Row
 from edge.bench.timing import percentiles
 from edge.daemon.config import MOST_CHANNELS
+from edge.monitor.long_look import LONG_LOOK_S
 
 PACED_CHANNELS, FIRST_TRIED_CHANNELS, MOST_TRIES = 8, 64, 5
-BUSIEST_SHARE = 0.97  # Any busier, and a backlog could be growing unseen.
+CAUGHT_UP_S = 0.25
 
 
 def bench_daemon(rig: Rig) -> Row:
@@ -69,26 +70,33 @@ def _capacity(rig: Rig) -> Row:
     """The most channels that a run on one core did keep up with; nothing is extrapolated."""
     kept, failed, channels, tried = 0, MOST_CHANNELS + 1, FIRST_TRIED_CHANNELS, dict[int, Row]()
     while kept < channels < failed and len(tried) < MOST_TRIES:
-        share, lost = _load(rig, channels)
-        keeps_up = share <= BUSIEST_SHARE and not lost
-        tried[channels] = {"core_share": round(share, 2), "lost": lost}
+        load = tried[channels] = _load(rig, channels)
+        keeps_up = not load["lost"] and load["least_wait_s"] < CAUGHT_UP_S
         kept, failed = (channels, failed) if keeps_up else (kept, channels)
-        guess = int(channels * 0.94 / share) if keeps_up else channels // 2 + kept // 2
-        channels = min(guess, failed - 1)
+        channels = min(channels * 3 // 2, (kept + failed) // 2)
     return {"realtime_channels": kept, "tried": tried}
 
 
-def _load(rig: Rig, channels: int) -> tuple[float, int]:
-    """The share of the core that both processes use, and the count of gaps and shed windows."""
+def _load(rig: Rig, channels: int) -> Row:
+    """The share of the core says little, since a busy daemon takes windows in larger batches.
+
+    A backlog that grows shows instead in the shortest wait of a block, late in the run.
+    """
     with rig.running(channels, core=max(os.sched_getaffinity(0))) as daemon:
         processes = [daemon, *daemon.children()]
         time.sleep(SETTLE_S)
         before_s, started_s = _busy_s(processes), time.monotonic()
-        time.sleep(rig.seconds)
+        time.sleep(2 * rig.seconds)
         share = (_busy_s(processes) - before_s) / (time.monotonic() - started_s)
-    latest = {(each["machine"], each["model"]): each for each in rig.results()}
+    results = rig.results()
+    latest = {(each["machine"], each["model"]): each for each in results}
     silent = channels * (len(rig.models) + 1) - len(latest)
-    return share, silent + sum(each["gaps"] + each["overrun_windows"] for each in latest.values())
+    blocks = [each for each in results if each["model"] == "envelope"][-LONG_LOOK_S * channels :]
+    return {
+        "core_share": round(share, 2),
+        "lost": silent + sum(each["gaps"] + each["overrun_windows"] for each in latest.values()),
+        "least_wait_s": round(min((each["latency_us"] for each in blocks), default=0) / 1e6, 2),
+    }
 
 
 def _busy_s(processes: list[psutil.Process]) -> float:

@@ -29,7 +29,7 @@ def machine_name(nth: int) -> str:
 
 @dataclass(frozen=True)
 class Rig:
-    """Each machine runs `models` on every window, and block analysis. `seconds` is of one run."""
+    """Each machine has `models` and block analysis. A run lasts `seconds`, or twice."""
 
     folder: Path
     models: Sequence[str]
@@ -102,7 +102,9 @@ def rig(
     precision: str = "auto",
 ) -> Iterator[Rig]:
     with tempfile.TemporaryDirectory() as folder:
-        samples = Simulator(Motor(), RATE_HZ).generate(round((seconds + 3 * SETTLE_S) * RATE_HZ))
+        samples = Simulator(Motor(), RATE_HZ).generate(
+            round((2 * seconds + 3 * SETTLE_S) * RATE_HZ)
+        )
         write_in_g(Path(folder, "motor.wav"), samples, RATE_HZ)
         made = Rig(Path(folder), models, seconds, backend, precision)
         with made.running(1):  # Chooses back ends and builds engines, which happens only once.

@@ -3,6 +3,7 @@
 import math
 import statistics
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import dropwhile
 
@@ -14,11 +15,14 @@ from edge.models.model import Model
 from edge.monitor.blocks import Analysis, block_seconds
 from edge.monitor.facts import LEAST_RPM, MOST_RPM
 from edge.monitor.history import History, persistence_blocks
-from edge.monitor.long_look import STEADY_SPEED, LongLook
-from edge.monitor.pipeline import BACKLOG_S, Result, model_fields, window_fields
+from edge.monitor.long_look import LONG_LOOK_S, STEADY_SPEED, LongLook
+from edge.monitor.pipeline import Result, model_fields, window_fields
 from edge.monitor.signal_check import signal_fault
 from edge.monitor.verdict import Verdict
 from firmware_bridge import Block
+
+# Every channel's long look falls due at once, and has until the next one to be done.
+BACKLOG_S = LONG_LOOK_S
 
 
 class BlockWatch:
@@ -29,15 +33,14 @@ class BlockWatch:
         self._model, self._rate_hz = model, sensor.rate_hz
         self.block_s = block_seconds(machine, machine.block_s)
         block_samples = round(self.block_s * sensor.rate_hz)
-        self._ring = RingBuffer(
-            sensor.channels, block_samples, block_samples, math.ceil(BACKLOG_S / self.block_s) + 1
-        )
+        backlog_blocks = math.ceil(BACKLOG_S / self.block_s) + 1
+        self._ring = RingBuffer(sensor.channels, block_samples, block_samples, backlog_blocks)
+        self._arrivals_ns: deque[int] = deque(maxlen=backlog_blocks)
         self._backlog_samples = 2 * block_samples + BACKLOG_S * sensor.rate_hz
         self._speeds: list[tuple[int, int, float]] = []
         self._learn_blocks = math.ceil(machine.learn_s / self.block_s)
         self._persistence = persistence_blocks(self.block_s, machine.limits)
         self._looks = [LongLook(sensor.rate_hz, sensor.in_g) for _ in range(sensor.channels)]
-        self._completed_ns = 0
         self.histories = [History() for _ in range(sensor.channels)]
         self.fault: Verdict | None = None
 
@@ -51,21 +54,22 @@ class BlockWatch:
             ]
         cut_before = self._ring.cut_count
         self._ring.write(block.samples, block.first_index, block.follows_loss)
-        if self._ring.cut_count > cut_before:
-            self._completed_ns, self.fault = block.ready_ns or time.monotonic_ns(), None
+        if completed := self._ring.cut_count - cut_before:
+            self._arrivals_ns += [block.ready_ns or time.monotonic_ns()] * completed
+            self.fault = None
 
     def judge_next(self) -> Iterator[tuple[Result, Analysis]]:
         """The oldest block that is due, a channel at a time; or else a sensor's fault."""
         if self._ring.due_count:
             (channels,), (start,) = self._ring.take(1)
-            facts, obstacle = self._facts_from(start)
+            (facts, obstacle), arrived_ns = self._facts_from(start), self._arrivals_ns.popleft()
             for channel, samples in enumerate(channels):
                 analysis = (
                     _without_diagnosis(samples, obstacle)
                     if obstacle
                     else self._looks[channel].analyse(samples, start, facts, self._model())
                 )
-                yield self._result(channel, analysis, facts, start), analysis
+                yield self._result(channel, analysis, facts, start, arrived_ns), analysis
         elif self.fault:
             analysis, self.fault = Analysis(self.fault), None
             for channel in range(len(self.histories)):
@@ -92,9 +96,14 @@ class BlockWatch:
         return machine.model_copy(update={"rpm": rpm}), None
 
     def _result(
-        self, channel: int, analysis: Analysis, facts: Machine, start: int | None
+        self,
+        channel: int,
+        analysis: Analysis,
+        facts: Machine,
+        start: int | None,
+        arrived_ns: int = 0,
     ) -> Result:
-        history, latency_ns = self.histories[channel], time.monotonic_ns() - self._completed_ns
+        history, latency_ns = self.histories[channel], time.monotonic_ns() - arrived_ns
         return {
             "machine": facts.name,
             "channel": channel,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft
-from scipy.ndimage import maximum_filter1d, uniform_filter1d
+from scipy.ndimage import uniform_filter1d
 
 from edge.arrays import Floats
 from edge.dsp.spectrum import Spectrum, running_median
@@ -17,7 +17,7 @@ BAND_SETS = ((2, 2**0.5), (4, 2))
 # root of a band's bins, times the floor, beat no louder than its noise does.
 TONE_LIMIT, TYPICAL_BAND_HZ = 0.6, 2000
 # Tones this many times louder still are removed with their skirts; impacts make fainter ones too.
-LOUD_TONE, LOUD_TONE_REACH_BINS = 4.5, 12
+LOUD_TONE, LOUD_TONE_SKIRT_BINS = 4.5, np.arange(-12, 13)
 LINE_WIDTH_ORDERS, FLOOR_WIDTH_ORDERS = 0.02, 1.5
 
 
@@ -40,9 +40,9 @@ class Envelopes:
 def envelopes(spectrum: Spectrum, shaft_hz: float, top_hz: float) -> Envelopes:
     seconds, bands_hz = spectrum.seconds, candidate_bands(spectrum.rate_hz)
     limit = TONE_LIMIT * (TYPICAL_BAND_HZ * seconds) ** 0.25
-    whitened = spectrum.lines / np.maximum(spectrum.magnitude / limit, spectrum.floor)
-    loud = spectrum.magnitude > LOUD_TONE * limit * spectrum.floor
-    whitened[maximum_filter1d(loud, 2 * LOUD_TONE_REACH_BINS + 1)] = 0
+    whitened = spectrum.lines * (1 / np.maximum(spectrum.magnitude / limit, spectrum.floor))
+    loud = np.flatnonzero(spectrum.magnitude > LOUD_TONE * limit * spectrum.floor)
+    whitened.put(loud[:, None] + LOUD_TONE_SKIRT_BINS, 0, mode="clip")
     top = math.ceil(top_hz * seconds)
     power, kurtosis = (
         np.empty((len(bands_hz), top), np.float32),

@@ -46,12 +46,17 @@ class Spectrum:
         return np.asarray((lines.real**2 + lines.imag**2) / 3, np.float32)
 
 
+def piece_medians(rows: Floats, width: int) -> Floats:
+    """Of each whole piece along each row; the upper one where there are two."""
+    pieces = rows[:, : rows.shape[1] // width * width].reshape(len(rows), -1, width)
+    return np.partition(pieces, width // 2)[:, :, width // 2]
+
+
 def running_median(rows: Floats, width: int) -> Floats:
     """Along each row: medians of pieces `width` long, joined by straight lines. Never zero."""
     count = rows.shape[1]
     width = min(width, count)
-    pieces = rows[:, : count // width * width].reshape(len(rows), -1, width)
-    medians = np.partition(pieces, width // 2)[:, :, width // 2] + np.float32(1e-30)
+    medians = piece_medians(rows, width) + np.float32(1e-30)
     ends = np.concatenate([medians[:, :1], medians, medians[:, -1:], medians[:, -1:]], axis=1)
     ramps = ends[:, :-1, None] + np.diff(ends)[:, :, None] * (np.arange(width, dtype="f4") / width)
     joined: Floats = ramps.reshape(len(rows), -1)[:, width // 2 :][:, :count]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge.arrays import Floats
-from edge.dsp.spectrum import MAINS_HZ, Spectrum, near_multiples
+from edge.dsp.spectrum import MAINS_HZ, Spectrum, near_multiples, piece_medians
 
 STOPPED_G = 0.005
 STUCK_S, LEAST_STUCK_SAMPLES = 0.002, 32
@@ -11,6 +11,8 @@ CLIPPED_SHARE = 0.01
 DRIFT_SHARE = 0.5
 TRIMMED_SHARE = 0.1
 COLOUR_RATIO, TONE_RATIO = 1.6, 100
+# Orthonormal columns that span the cubics through 16 points.
+CUBICS, _ = np.linalg.qr(np.vander(np.arange(16.0), 4))
 
 
 def too_quiet(rms_g: float) -> str:
@@ -26,15 +28,17 @@ def without_silent_ends(samples: Floats) -> Floats:
 
 def drift_share(centred: Floats) -> float:
     """How much of the power is a slow swing of the bias, as after a shock or switching on."""
-    means = centred[: len(centred) // 16 * 16].reshape(16, -1).mean(axis=1)
-    curve = np.polyval(np.polyfit(np.arange(16), means, 3), np.arange(16))
-    return float(np.mean(curve**2)) * len(centred) / (float(centred.dot(centred)) + 1e-30)
+    pieces = len(CUBICS)
+    fitted = centred[: len(centred) // pieces * pieces].reshape(pieces, -1).mean(axis=1) @ CUBICS
+    return float(fitted @ fitted) / pieces * len(centred) / (float(centred @ centred) + 1e-30)
 
 
 def stuck_s(samples: Floats, rate_hz: float) -> float:
     """The longest time at one value, if that is too long for vibration; otherwise 0."""
-    changes = np.flatnonzero(samples[1:] != samples[:-1])
-    longest = int(np.diff(changes, prepend=-1, append=len(samples) - 1).max())
+    repeats = np.flatnonzero(samples[1:] == samples[:-1])
+    # Within one run, a repeat's place less its rank does not change.
+    _, lengths = np.unique(repeats - np.arange(len(repeats)), return_counts=True)
+    longest = int(lengths.max(initial=0)) + 1
     return longest / rate_hz if longest >= max(STUCK_S * rate_hz, LEAST_STUCK_SAMPLES) else 0
 
 
@@ -47,7 +51,7 @@ def clipped_share(samples: Floats) -> float:
 def shows_a_machine(spectrum: Spectrum) -> bool:
     """Unplugged, or on a still machine, a sensor gives white noise and mains hum at most."""
     middle = spectrum.magnitude[spectrum.bins(0.025 * spectrum.rate_hz, 0.35 * spectrum.rate_hz)]
-    levels = np.median(middle[: len(middle) // 8 * 8].reshape(8, -1), axis=1)
+    levels = piece_medians(middle[None], len(middle) // 8)[0, :8]
     if levels.max() > COLOUR_RATIO * levels.min():
         return True
     tones = spectrum.tapered_power > TONE_RATIO * spectrum.floor**2

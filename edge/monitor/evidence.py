@@ -183,16 +183,16 @@ class _Lines:
         return np.arange(low, high + 1e-6, step * self._found.line_bins)
 
     def _best(self, fundamentals: Doubles, significance: Floats, need_two: bool = False) -> Comb:
-        lines = significance[:, self._bins(np.outer(HARMONICS, fundamentals))]
+        lines = significance.take(self._bins(HARMONICS[:, None] * fundamentals), axis=1)
         scores = HARMONIC_WEIGHTS @ lines
         if need_two:
             scores = np.minimum(scores, 2 * np.minimum(lines[:, 0], lines[:, 1:].max(axis=1)))
-        band, best = np.unravel_index(scores.argmax(), scores.shape)
+        band, best = divmod(int(scores.argmax()), len(fundamentals))
         hz = float(fundamentals[best]) / self._found.seconds
         reach = np.arange(self._found.line_bins + 1) - self._found.line_bins // 2 - 0.5
         power = self._found.power[band, self._bins(fundamentals[best] * HARMONICS[:, None] + reach)]
         return Comb(
-            int(band),
+            band,
             hz,
             lines[band, :, best].tolist(),
             float(scores[band, best]),
@@ -200,7 +200,7 @@ class _Lines:
         )
 
     def _bins(self, places: Doubles) -> Integers:
-        return np.rint(places).astype(np.int64).clip(0, self._count - 1)
+        return np.minimum(np.maximum(np.rint(places), 0), self._count - 1).astype(np.int64)
 
 
 def _squash(significance: float) -> float:

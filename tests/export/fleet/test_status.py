@@ -1,7 +1,6 @@
 import json
 
 from edge.ota.link import read_broker
-from export.fleet import bench
 from export.fleet.bench import retain_all, simulated_fleet
 from tests.support.broker import Mosquitto
 from tests.support.commands import call, spawn
@@ -57,7 +56,7 @@ def test_a_broker_that_refuses_us_is_named(tmp_path):
 
 
 def test_the_benchmarks_count_what_passes(mosquitto):
-    assert bench.bench_status(mosquitto.url, devices=3)["listed"] == 3
-    found = bench.bench_update("envelope", devices=10)
-    assert found["http_requests_a_day"] == 10 * 96 * 2
-    assert found["install"]["bytes"] > 30_000 > 10 * found["idle_check"]["bytes"] > 10_000
+    options = "--broker", mosquitto.url, "--devices", 10, "--json"
+    (found,) = call("edge-fleet", "bench", *options).results
+    assert (found["status"]["listed"], found["http_requests_a_day"]) == (10, 10 * 96 * 2)
+    assert found["install"]["bytes"] > 2e6 > 2000 > found["idle_check"]["bytes"] > 1000
