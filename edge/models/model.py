@@ -7,7 +7,7 @@ from edge.arrays import Floats
 from edge.backends.base import FLOAT32, Backend, BackendName, Precision
 from edge.errors import BackendError, InputError, SignalError
 from edge.models.bundle import Bundle
-from edge.monitor.signal_check import plainly_sound, signal_faults
+from edge.monitor.signal_check import all_plainly_sound, plainly_sound, signal_faults
 
 # Largest change in any probability. Back ends round differently; a broken one is far further off.
 SELF_TEST_TOLERANCE: dict[Precision, float] = {"fp32": 0.005, "fp16": 0.03, "int8": 0.08}
@@ -47,8 +47,9 @@ class Model:
                 f"(n, {self.window_samples}), not {np.shape(window)}"
             )
         windows = samples.reshape(-1, self.window_samples)
-        for row, fault in signal_faults(windows).items():
-            raise SignalError(f"window {row} cannot be judged: {fault}; check the sensor")
+        if not all_plainly_sound(windows):
+            for row, fault in signal_faults(windows).items():
+                raise SignalError(f"window {row} cannot be judged: {fault}; check the sensor")
         return self.predict_checked(windows).reshape(*samples.shape[:-1], len(self.labels))
 
     def predict_checked(self, windows: Floats) -> Floats:

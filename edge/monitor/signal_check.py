@@ -1,5 +1,9 @@
 """Whether a window can be vibration at all."""
 
+from typing import Any
+
+import numpy as np
+
 from edge.arrays import Floats
 
 # Below any accelerometer's noise, yet above the ripple that resampling adds to a constant.
@@ -34,5 +38,11 @@ def plainly_sound(window: Floats) -> bool:
     return not is_flat(window.item(0), window.item(1)) and float(window.dot(window)) < LIMIT_G2
 
 
-def is_flat(one_g: float, other_g: float) -> bool:
+def all_plainly_sound(windows: Floats) -> bool:
+    """The same for (n, samples)."""
+    in_range = float(np.vdot(windows, windows)) < LIMIT_G2
+    return in_range and not is_flat(windows[:, 0], windows[:, 1]).any()
+
+
+def is_flat(one_g: float | Floats, other_g: float | Floats) -> Any:
     return abs(one_g - other_g) <= FLAT_G + FLAT_FRACTION_OF_OFFSET * abs(one_g)
