@@ -32,7 +32,10 @@ TEMPLATE = """\
 machines:
 {machines}
 # output: results.jsonl  # Or standard output.
-state: state  # Baselines, wear and alarms, kept across restarts.
+# state: state  # Baselines, wear and alarms. The service keeps them in /var/lib/bearing-edge.
+# web: {{host: 0.0.0.0, token_file: web.secret}}  # Otherwise only at http://127.0.0.1:8642/
+# mqtt: {{url: "mqtts://broker.example", username: pumps, password_file: broker.secret}}
+# updates: {{repo: "https://models.example/repo", root: root.json}}
 """
 MACHINE_TEMPLATE = """\
   - name: motor {number}
@@ -41,6 +44,7 @@ MACHINE_TEMPLATE = """\
     # rpm: 1480  # set: the nameplate speed. Without it and the bearing, only wear is followed.
     # bearing: 6205  # set, or give orders: [BPFO, BPFI, BSF]
     # iso_class: 2-rigid  # Turns on alarms for ISO 20816-3 velocity.
+    # limits: {{warning_mm_s: 4.5, alarm_mm_s: 7.1}}  # Or velocity limits of your own.
     learn_s: 86400  # The running time that makes the healthy baseline.
 """
 

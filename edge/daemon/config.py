@@ -1,5 +1,6 @@
 """The daemon's YAML file. Relative paths in it start from the file's own folder."""
 
+import os
 import socket
 from collections import Counter
 from pathlib import Path
@@ -30,6 +31,11 @@ Name = Annotated[str, Field(min_length=1, max_length=200)]
 
 def _model_beside_config(name: str, info: ValidationInfo) -> str:
     return name if name in shipped_names() else str(beside_config(Path(name), info))
+
+
+def _usual_state() -> Path:
+    """The service cannot write beside its config."""
+    return Path(os.environ.get("STATE_DIRECTORY", "state"))
 
 
 ModelName = Annotated[str, AfterValidator(_model_beside_config)]
@@ -81,7 +87,7 @@ class DaemonConfig(Settings):
     backend: BackendName | Literal["auto"] = "auto"
     precision: Precision | Literal["auto"] = "auto"
     output: ConfigPath | None = None
-    state: ConfigPath = Field(Path("state"), validate_default=True)
+    state: ConfigPath = Field(default_factory=_usual_state, validate_default=True)
     storage: Storage = Storage()
     web: Web | None = Web()
     mqtt: Broker | None = None

@@ -200,7 +200,8 @@ class _Lines:
         )
 
     def _bins(self, places: Doubles) -> Integers:
-        return np.minimum(np.maximum(np.rint(places), 0), self._count - 1).astype(np.int64)
+        nearest: Doubles = np.minimum(np.maximum(np.rint(places), 0), self._count - 1)
+        return nearest.astype(np.int64)
 
 
 def _squash(significance: float) -> float:

@@ -44,5 +44,6 @@ def all_plainly_sound(windows: Floats) -> bool:
     return in_range and not is_flat(windows[:, 0], windows[:, 1]).any()
 
 
-def is_flat(one_g: float | Floats, other_g: float | Floats) -> Any:
+def is_flat(one_g: Any, other_g: Any) -> Any:
+    """Of two numbers, or of each pair in two arrays."""
     return abs(one_g - other_g) <= FLAT_G + FLAT_FRACTION_OF_OFFSET * abs(one_g)

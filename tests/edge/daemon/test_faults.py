@@ -194,6 +194,13 @@ def test_sensing_ends_with_its_supervisor_and_a_second_daemon_is_refused(tmp_pat
     assert (daemon.status()["running"], daemon.status()["machines"]) == (False, [])
 
 
+def test_under_systemd_the_state_goes_where_the_service_may_write(tmp_path, monkeypatch):
+    monkeypatch.setenv("STATE_DIRECTORY", str(tmp_path / "lib"))
+    run_here(write_config(tmp_path, motor(source={"seconds": 0.1, "paced": False})))
+    assert (tmp_path / "lib/state.sqlite3").exists()
+    assert not (tmp_path / "state").exists()
+
+
 def test_the_unit_is_valid_and_hardened(tmp_path):
     unit, analyze = tmp_path / UNIT.name, program("systemd-analyze")
     unit.write_text(
