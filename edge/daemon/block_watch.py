@@ -52,10 +52,13 @@ class BlockWatch:
                 *dropwhile(lambda each: each[1] < oldest, self._speeds),
                 (block.first_index, block.end_index, block.rpm),
             ]
-        cut_before = self._ring.cut_count
-        self._ring.write(block.samples, block.first_index, block.follows_loss)
-        if completed := self._ring.cut_count - cut_before:
-            self._arrivals_ns += [block.ready_ns or time.monotonic_ns()] * completed
+        ring, cut_before = self._ring, self._ring.cut_count
+        ring.write(block.samples, block.first_index, block.follows_loss)
+        # Samples come merged, and a sensor gave the earlier ones sooner.
+        for nth in reversed(range(ring.cut_count - cut_before)):
+            later_samples = block.end_index - ring.next_start + nth * ring.window_samples
+            sooner_ns = self._machine.paced * int(1e9 * later_samples / self._rate_hz)
+            self._arrivals_ns.append((block.ready_ns or time.monotonic_ns()) - sooner_ns)
             self.fault = None
 
     def judge_next(self) -> Iterator[tuple[Result, Analysis]]:

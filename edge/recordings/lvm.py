@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import lvm_read
+import numpy as np
 
 from edge.arrays import Doubles
 from edge.errors import InputError
@@ -21,16 +22,23 @@ def read_channels(path: Path) -> list[Channel]:
     header = _header(path)
     first = _segment(header, list(islice(_rows(path), 1)))
     names = first["Channel names"][: first["data"].shape[-1]]
+    # Where there are no times, their column is empty and lvm_read drops it.
+    dropped = int(names[0] != TITLES_START)
 
     def blocks(column: int) -> Iterator[Doubles]:
         rows = _rows(path)
         while block := list(islice(rows, block_rows(len(names)))):
-            yield _segment(header, block)["data"][:, column]
+            try:
+                yield _plain_column(header[-1], block, column + dropped)
+            except ValueError:  # An empty cell, or a short row.
+                yield _segment(header, block)["data"][:, column]
 
     channels = []
     for column, name in enumerate(names):
         if name not in (TITLES_START, "Comment"):
-            step_s, unit = (_entry(first, key, column) for key in ("Delta_X", "Y_Unit_Label"))
+            step_s, unit = (
+                _entry(first, key, column + dropped) for key in ("Delta_X", "Y_Unit_Label")
+            )
             channel = Channel(name, partial(blocks, column), labview_rate_hz(step_s))
             channels.append(with_unit(channel, unit or ""))
     return channels
@@ -58,9 +66,17 @@ def _rows(path: Path) -> Iterator[str]:
             under_titles = line.startswith(TITLES_START)
 
 
+def _plain_column(titles: str, rows: list[str], column: int) -> Doubles:
+    """Several times as fast as lvm_read, which converts each cell in Python."""
+    if (separator := titles[len(TITLES_START)]) != ",":
+        rows = "\n".join(rows).replace(",", ".").split("\n")
+    return np.loadtxt(rows, delimiter=separator, usecols=column, comments=None, ndmin=1)
+
+
 def _segment(header: list[str], rows: list[str]) -> Any:
     return lvm_read.read_str("\n".join([*header, *rows]))[0]
 
 
 def _entry(header: dict[str, Any], key: str, column: int) -> Any:
-    return dict(enumerate(header.get(key, []))).get(column)
+    """The key takes the first column of the file, above the times."""
+    return dict(enumerate(header.get(key, []), 1)).get(column)

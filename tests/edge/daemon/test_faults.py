@@ -158,7 +158,7 @@ def test_slow_block_analysis_costs_no_window(tmp_path, monkeypatch):
     windows, blocks = ([x for x in results if x["model"] == name] for name in machine["models"])
     assert (len(windows), windows[-1]["overrun_windows"]) == (120, 0)
     assert blocks[-1]["overrun_windows"] > 0
-    # The oldest of three waiting blocks has waited for 0.2 s, and is then analysed.
+    # The oldest of three waiting blocks has waited for 0.2 s at least, and is then analysed.
     assert blocks[2]["latency_us"] > 700_000
 
 

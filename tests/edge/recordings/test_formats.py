@@ -154,6 +154,36 @@ def test_lvm_segments_are_joined_across_blocks(tmp_path):
     assert rate_hz == 2000
 
 
+@pytest.mark.parametrize(
+    ("times", "between", "titles", "row"),
+    [
+        ("No", "|", "X_Value|a|b", "|1|2"),
+        ("One", "|", "X_Value|a|b", "0|1|2"),
+        ("Multi", "||", "X_Value|a|X_Value|b", "0|1|0|2"),
+    ],
+)
+def test_each_lvm_channel_has_its_own_unit_and_rate(tmp_path, times, between, titles, row):
+    text = (
+        f"LabVIEW Measurement|\nX_Columns|{times}\n|\nChannels|2{between}|\n"
+        f"Y_Unit_Label|Volts{between}mg|\nDelta_X|0.001{between}0.002|\n{titles}|Comment\n{row}\n"
+    )
+    (path := tmp_path / "a.lvm").write_text(text.replace("|", "\t"))
+    found = [open_recording(path, ReadOptions(channel=name)) for name in "ab"]
+    assert [(each.in_g, each.rate_hz, *each.read()) for each in found] == [
+        (False, 1000, 1),
+        (True, 500, pytest.approx(0.002)),
+    ]
+
+
+@pytest.mark.parametrize("separator", ["\t", ","])
+def test_an_empty_lvm_cell_is_a_missing_sample_of_its_own_channel(tmp_path, separator):
+    header = "LabVIEW Measurement|\nSeparator|Named\n|\nChannels|2||\nDelta_X|0.001|0.001|\n"
+    rows = "X_Value|a|b|Comment\n0|1.5|4|a note\n0.001|2.5|\n0.002|3.5|6\n"
+    (tmp_path / "a.lvm").write_text((header + rows).replace("|", separator))
+    for channel, expected in {"a": [1.5, 2.5, 3.5], "b": [4, np.nan, 6]}.items():
+        np.testing.assert_array_equal(read(tmp_path / "a.lvm", channel=channel)[0], expected)
+
+
 def test_tdms_takes_the_acceleration_channel_with_its_rate_and_unit(tmp_path):
     with nptdms.TdmsWriter(tmp_path / "a.tdms") as file:
         for half in np.split(VALUES * 9.80665, 2):
