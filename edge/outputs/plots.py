@@ -28,11 +28,17 @@ def envelope_plot(evidence: Evidence | None, orders: FaultOrders | None) -> dict
     _, peaks = extremes(100 * np.sqrt(found.power[band]), COLUMNS)
     return _line(peaks, 0, found.power.shape[1] / found.seconds) | {
         "band_hz": [round(edge) for edge in found.bands_hz[band]],
+        "speed": marked_speed(evidence),
         "marks_hz": {
             LINE_NAMES[fault]: (order * evidence.shaft_hz * HARMONICS).round(1).tolist()
             for fault, order in orders.impacts.items()
         },
     }
+
+
+def marked_speed(evidence: Evidence) -> str:
+    """At a speed that was only given, the marks may stand beside their lines."""
+    return f"{60 * evidence.shaft_hz:.0f} rpm, {'measured' if evidence.refined else 'as given'}"
 
 
 def extremes(values: Floats, columns: int) -> tuple[Floats, Floats]:

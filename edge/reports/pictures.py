@@ -14,7 +14,7 @@ from edge.dsp.spectrum import Spectrum
 from edge.monitor.diagnosis import LINE_NAMES
 from edge.monitor.evidence import HARMONICS, Evidence
 from edge.monitor.verdict import Verdict
-from edge.outputs.plots import extremes
+from edge.outputs.plots import extremes, marked_speed
 from edge.reports.page import png_of
 
 COLUMNS = 2000
@@ -112,10 +112,9 @@ def _draw_envelope(axes: Axes, evidence: Evidence, orders: FaultOrders, band: in
                 order * harmonic, color=PART_COLOURS[fault], linestyle="--", linewidth=1, label=name
             )
     axes.plot(places, depth_percent, color=INK, linewidth=0.8)
-    speed = f"{60 * evidence.shaft_hz:.0f} rpm, {'measured' if evidence.refined else 'as given'}"
     axes.set(
         title="Envelope spectrum",
-        xlabel=f"Orders of shaft speed ({speed})",
+        xlabel=f"Orders of shaft speed ({marked_speed(evidence)})",
         ylabel="Modulation (%)",
         xlim=(0, places[-1]),
         ylim=0,

@@ -65,7 +65,8 @@ function showMachines(lost) {
       state.unacknowledged && "not acknowledged",
       state.shelved_until && "shelved",
       state.quality === "bad" && state.condition !== "sensor_fault" && "sensor fault",
-      state.channels.some(({ learning }) => learning) && "learning its baseline",
+      state.channels.some(({ learning, quality }) => learning && quality !== "bad") &&
+        "learning its baseline",
     ];
     return make(
       "a",

@@ -11,7 +11,7 @@ function draw(element, traces, absent, xTitle, yaxis, more = {}) {
   const layout = {
     margin: { l: 48, r: 12, t: 8, b: 36 },
     font: { family: "system-ui, sans-serif", size: 11, color: INK },
-    xaxis: { title: { text: xTitle }, zeroline: false },
+    xaxis: { title: { text: xTitle, standoff: 6 }, zeroline: false, automargin: true },
     yaxis,
     height: 208,
     showlegend: traces.length > 1,
@@ -44,7 +44,7 @@ export function drawEnvelope(element, envelope) {
     element,
     envelope && [...marks, line(envelope)],
     "None: it needs block analysis of a running machine, with its speed and bearing.",
-    `Hz, in the band from ${envelope?.band_hz.join(" to ")} Hz`,
+    `Hz, in the band from ${envelope?.band_hz.join(" to ")} Hz<br>marked for ${envelope?.speed}`,
     { title: { text: "modulation, %" }, rangemode: "tozero" },
   );
 }
