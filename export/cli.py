@@ -58,7 +58,7 @@ def learn(
 ) -> None:
     """Train, score, report and export in one step, from your own recordings."""
     from export.bundling import Exporter
-    from train.fit import fit
+    from train.fit import fit_beside_others
     from train.recipes import plan_training
     from train.reports.pages import run_lead, run_tables
     from train.run import REPORT
@@ -67,7 +67,7 @@ def learn(
     config, dataset = plan_training(
         recordings, output.stem, read_options(rate, channel, scale), healthy or [], levels, epochs
     )
-    run = fit(config, output.with_name(f"{output.stem}-run"), Path.cwd(), dataset)
+    run = fit_beside_others(config, output.with_name(f"{output.stem}-run"), dataset)
     manifest = Exporter(run, dataset).export(output)
     if json:
         print_json(

@@ -62,6 +62,14 @@ def small_run(tmp_path_factory):
 
 
 @pytest.fixture
+def fleet(tmp_path, monkeypatch):
+    from tests.support.fleet import Fleet, vet_in_process
+
+    vet_in_process(monkeypatch)
+    return Fleet(tmp_path)
+
+
+@pytest.fixture
 def standin_gpu(monkeypatch, tmp_path):
     """Call it to install stand-ins for TensorRT and CUDA, here and in child processes."""
     from tests.support.standins.cuda import CudaRuntime

@@ -12,18 +12,19 @@ def record(folder, label, fault, seed):
     assert call("edge", "record", config, "-o", folder / "recordings" / label, *options).results
 
 
-def learn(folder, edition):
-    bundle = folder / edition / "pump.bundle"
-    assert call("edge-learn", folder / "recordings", "-o", bundle, "--epochs", 1, "--json").results
+def learn(folder, run):
+    bundle = folder / "pump.bundle"
+    done = call("edge-learn", folder / "recordings", "-o", bundle, "--epochs", 1, "--json")
+    assert done.results[0]["run"] == str(folder / run)
     return bundle
 
 
 def test_a_fault_that_only_the_updated_model_knows_is_named_in_an_alarm(tmp_path):
     record(tmp_path, "normal", None, seed=1)
     record(tmp_path, "outer", "outer_race", seed=2)
-    first = learn(tmp_path, "v1")
+    first = learn(tmp_path, "pump-run").rename(tmp_path / "on-the-device.bundle")
     record(tmp_path, "inner", "inner_race", seed=3)
-    second = learn(tmp_path, "v2")
+    second = learn(tmp_path, "pump-run-2")
     repo, keys = tmp_path / "repo", ("--keys", tmp_path / "keys", "--json")
     assert call("edge-fleet", "init", repo, *keys).results
 

@@ -30,6 +30,10 @@ STANDARDISING_WINDOWS = 2048
 MIXED_RATE_FRACTION = 0.9
 
 
+class AnotherRun(InputError):
+    """The folder holds a run of other recordings, or of another config."""
+
+
 class Dataset:
     def __init__(
         self, collection: Collection, split: Split, transform: Transform, seed: int
@@ -80,7 +84,7 @@ class Dataset:
 
     def check_unchanged(self, fingerprint: str, run_folder: Path) -> None:
         if fingerprint != self.fingerprint:
-            raise InputError(
+            raise AnotherRun(
                 f"the recordings are not those that {run_folder} began with; put them back, "
                 "or train into a new folder"
             )

@@ -1,20 +1,20 @@
 """From a config to a finished run folder."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
 
 from edge.arrays import Floats
 from edge.cli.console import progress_bar
-from edge.errors import InputError
 from edge.files import write_atomically
 from edge.models.ground import GroundCheck
 from edge.models.manifest import Description
 from edge.settings import read_settings
 from train import run
 from train.config import Sweep, TrainConfig
-from train.dataset import Dataset
+from train.dataset import AnotherRun, Dataset
 from train.evaluate import stress_scores
 from train.ground import fit_ground
 from train.loop import Trainer
@@ -34,7 +34,7 @@ def fit(
     config = config.model_copy(update={"sweep": Sweep()})
     config_path, checkpoint = folder / run.CONFIG, folder / run.CHECKPOINT
     if config_path.exists() and read_settings(config_path, TrainConfig) != config:
-        raise InputError(
+        raise AnotherRun(
             f"{folder} holds a run of another config; choose a new folder, or delete it"
         )
     dataset = dataset or config.dataset(data_folder)
@@ -56,6 +56,16 @@ def fit(
     write_atomically(folder / run.RESULTS, finished.results.model_dump_json().encode())
     checkpoint.unlink(missing_ok=True)
     return finished
+
+
+def fit_beside_others(config: TrainConfig, folder: Path, dataset: Dataset) -> run.Run:
+    """In the first of FOLDER, FOLDER-2 and so on that no other run has taken."""
+    number, place = 1, folder
+    while True:
+        with suppress(AnotherRun):
+            return fit(config, place, Path.cwd(), dataset)
+        number += 1
+        place = folder.with_name(f"{folder.name}-{number}")
 
 
 def _train(trainer: Trainer, config: TrainConfig, checkpoint: Path) -> None:

@@ -9,15 +9,9 @@ from edge.daemon.trial import Trial
 from edge.monitor.verdict import Verdict
 from tests.support.broker import Mosquitto, Reader
 from tests.support.daemons import motor, run_here, running, write_config
-from tests.support.fleet import Device, Fleet, vet_in_process, web_server, wrong_answers
+from tests.support.fleet import Device, web_server, wrong_answers
 
 WINDOWS = "cnn1d-demo"
-
-
-@pytest.fixture
-def fleet(tmp_path, monkeypatch):
-    vet_in_process(monkeypatch)
-    return Fleet(tmp_path)
 
 
 @pytest.fixture

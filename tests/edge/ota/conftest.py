@@ -1,12 +1,6 @@
 import pytest
 
-from tests.support.fleet import Device, Fleet, vet_in_process, web_server
-
-
-@pytest.fixture
-def fleet(tmp_path, monkeypatch):
-    vet_in_process(monkeypatch)
-    return Fleet(tmp_path)
+from tests.support.fleet import Device, web_server
 
 
 @pytest.fixture
