@@ -33,6 +33,15 @@ def listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def make_certificate(folder):
+    """For loopback, and its own authority: ca.pem and key.pem."""
+    options = (
+        "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 "
+        "-keyout key.pem -out ca.pem"
+    )
+    subprocess.run([program("openssl"), *options.split()], cwd=folder, check=True)
+
+
 class Mosquitto:
     """It keeps its port, sessions and retained messages over `stop` and `start`."""
 

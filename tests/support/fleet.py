@@ -103,7 +103,7 @@ def vet_in_process(monkeypatch):
 
 
 @contextmanager
-def web_server(folder):
+def web_server(folder, tls=None):
     """Serves the folder. `tricks` maps the end of a path to a function that answers instead."""
 
     class Handler(SimpleHTTPRequestHandler):
@@ -118,7 +118,9 @@ def web_server(folder):
 
     handler = functools.partial(Handler, directory=folder)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        server.url, server.requests = f"http://127.0.0.1:{server.server_port}", []
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.url, server.requests = f"http{'s' * bool(tls)}://127.0.0.1:{server.server_port}", []
         server.tricks, server.closing = {}, threading.Event()
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:

@@ -7,6 +7,7 @@ import os
 import re
 import resource
 import shutil
+import ssl
 import time
 import zipfile
 from datetime import datetime, timedelta, timezone
@@ -17,9 +18,9 @@ from securesystemslib.signer import CryptoSigner
 from tuf.api.metadata import Metadata
 
 from export.fleet import repository
-from tests.support.broker import free_port
+from tests.support.broker import free_port, make_certificate
 from tests.support.commands import spawn
-from tests.support.fleet import Device, Fleet, killed_at, wrong_answers
+from tests.support.fleet import Device, Fleet, killed_at, web_server, wrong_answers
 
 
 def refused(device, cause, *options, run=spawn, **settings):
@@ -307,3 +308,14 @@ def test_newer_formats_and_damaged_trust_are_refused_by_name(fleet, device):
         opened.catalogue.format_version = 2
         opened.commit()
     assert re.search("in format 2.*upgrade", device.update().error)
+
+
+def test_https_needs_an_authority_that_the_device_trusts(fleet, tmp_path, monkeypatch):
+    make_certificate(tmp_path)
+    tls, release = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), fleet.sign()
+    tls.load_cert_chain(tmp_path / "ca.pem", tmp_path / "key.pem")
+    with web_server(fleet.repo, tls) as server:
+        device = Device(fleet, server.url).declare()
+        assert "CERTIFICATE_VERIFY_FAILED" in device.update().error
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+        assert (device.update().status, device.serving()) == (0, release.sha256)

@@ -6,7 +6,7 @@ import pytest
 
 from edge.state import outbox
 from edge.state.database import Database
-from tests.support.broker import Mosquitto, Reader, eventually
+from tests.support.broker import Mosquitto, Reader, eventually, make_certificate
 from tests.support.commands import call, program
 from tests.support.daemons import motor, running, write_config
 
@@ -128,23 +128,7 @@ def test_speed_comes_from_the_broker_and_goes_stale(broker, tmp_path):
 @pytest.fixture
 def guarded(tmp_path):
     """A broker with TLS and a password, which lets the device publish only its status."""
-    subprocess.run(
-        [
-            *(
-                program("openssl"),
-                "req",
-                "-x509",
-                "-newkey",
-                "ed25519",
-                "-nodes",
-                "-subj",
-                "/CN=test",
-            ),
-            *("-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "ca.pem"),
-        ],
-        cwd=tmp_path,
-        check=True,
-    )
+    make_certificate(tmp_path)
     subprocess.run(
         [program("mosquitto_passwd"), "-c", "-b", tmp_path / "users", "box", "sésame"], check=True
     )
@@ -183,3 +167,16 @@ def test_tls_and_credentials_are_used_and_each_refusal_is_named(
         daemon.until(lambda: problem in daemon.problems())
         daemon.stop()
     assert outbox.waiting(Database(daemon.state), 1)[0].topic == "alarms"
+
+
+def test_the_operator_reaches_such_a_broker_through_a_file(guarded, tmp_path):
+    settings = {"url": guarded.url.replace("mqtt:", "mqtts:"), "ca_file": "ca.pem"}
+    settings |= {"username": "box", "password_file": "right"}
+    (file := tmp_path / "broker.yaml").write_text(json.dumps(settings))
+    with running(write_config(tmp_path, motor(), mqtt=settings)) as daemon:
+        (device,) = daemon.until(
+            lambda: call("edge-fleet", "status", "--broker", file, "--json").results
+        )
+    assert device["device"] == "box"
+    file.write_text(json.dumps(settings | {"password_file": "wrong"}))
+    assert "Not authorized" in call("edge-fleet", "status", "--broker", file).error
