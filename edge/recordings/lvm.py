@@ -14,7 +14,7 @@ from edge.errors import InputError
 from edge.recordings.channel import Channel, block_rows, labview_rate_hz, with_unit
 from edge.recordings.text import read_lines
 
-TITLES_START, SEGMENT_ENDS = "X_Value", ("", "\t", ",")
+TITLES_START, BLANK_LINES = "X_Value", ("", "\t", ",")
 MOST_HEADER_LINES = 10_000
 
 
@@ -55,15 +55,13 @@ def _header(path: Path) -> list[str]:
 
 
 def _rows(path: Path) -> Iterator[str]:
-    """Of every segment."""
+    """Of every segment. Only a header's lines start with a word."""
     under_titles = False
     for line in read_lines(path):
-        if line in SEGMENT_ENDS:
-            under_titles = False
-        elif under_titles:
-            yield line
-        else:
+        if line[:1].isalpha() or line[:1] == "*":
             under_titles = line.startswith(TITLES_START)
+        elif under_titles and line.strip(" ") not in BLANK_LINES:
+            yield line
 
 
 def _plain_column(titles: str, rows: list[str], column: int) -> Doubles:

@@ -176,9 +176,9 @@ def test_each_lvm_channel_has_its_own_unit_and_rate(tmp_path, times, between, ti
 
 
 @pytest.mark.parametrize("separator", ["\t", ","])
-def test_an_empty_lvm_cell_is_a_missing_sample_of_its_own_channel(tmp_path, separator):
+def test_in_lvm_an_empty_cell_is_a_missing_sample_and_an_empty_line_is_nothing(tmp_path, separator):
     header = "LabVIEW Measurement|\nSeparator|Named\n|\nChannels|2||\nDelta_X|0.001|0.001|\n"
-    rows = "X_Value|a|b|Comment\n0|1.5|4|a note\n0.001|2.5|\n0.002|3.5|6\n"
+    rows = "X_Value|a|b|Comment\n0|1.5|4|a note\n\n0.001|2.5|\n0.002|3.5|6\n  \n"
     (tmp_path / "a.lvm").write_text((header + rows).replace("|", separator))
     for channel, expected in {"a": [1.5, 2.5, 3.5], "b": [4, np.nan, 6]}.items():
         np.testing.assert_array_equal(read(tmp_path / "a.lvm", channel=channel)[0], expected)
