@@ -55,13 +55,17 @@ def _header(path: Path) -> list[str]:
 
 
 def _rows(path: Path) -> Iterator[str]:
-    """Of every segment. Only a header's lines start with a word."""
-    under_titles = False
+    """Of every segment. A later segment's header is a blank line, and then a word."""
+    under_titles = after_blank = False
     for line in read_lines(path):
-        if line[:1].isalpha() or line[:1] == "*":
-            under_titles = line.startswith(TITLES_START)
-        elif under_titles and line.strip(" ") not in BLANK_LINES:
+        if line.strip(" ") in BLANK_LINES:
+            after_blank = True
+            continue
+        if under_titles and not (after_blank and (line[0].isalpha() or line[0] == "*")):
             yield line
+        else:
+            under_titles = line.startswith(TITLES_START)
+        after_blank = False
 
 
 def _plain_column(titles: str, rows: list[str], column: int) -> Doubles:

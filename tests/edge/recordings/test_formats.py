@@ -184,6 +184,12 @@ def test_in_lvm_an_empty_cell_is_a_missing_sample_and_an_empty_line_is_nothing(t
         np.testing.assert_array_equal(read(tmp_path / "a.lvm", channel=channel)[0], expected)
 
 
+def test_text_amid_lvm_rows_does_not_cut_the_recording_short(tmp_path):
+    header = "LabVIEW Measurement|\n|\nChannels|1|\nDelta_X|0.001|\nX_Value|a|Comment\n"
+    (tmp_path / "a.lvm").write_text(f"{header}0|1.5\nstray\n0.002|3.5\n".replace("|", "\t"))
+    np.testing.assert_array_equal(read(tmp_path / "a.lvm")[0], [1.5, np.nan, 3.5])
+
+
 def test_tdms_takes_the_acceleration_channel_with_its_rate_and_unit(tmp_path):
     with nptdms.TdmsWriter(tmp_path / "a.tdms") as file:
         for half in np.split(VALUES * 9.80665, 2):
